@@ -1,0 +1,3 @@
+from archflags.cli.main import main
+
+main()

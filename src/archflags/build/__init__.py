@@ -1,0 +1,1 @@
+"""Holding real compilers and builds to a plan."""

@@ -1,0 +1,1 @@
+"""What names mean: CPUs, guest models, instances, compilers and systems."""

@@ -1,0 +1,75 @@
+"""The entry point: load only the command that was asked for, and report errors."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from archflags import __version__
+from archflags.errors import ArchflagsError
+
+#: Each is a module beside this one, with a function `command` and maybe typer `SETTINGS` for it.
+COMMANDS = (
+    "resolve",
+    "flags",
+    "emit",
+    "cmake-dir",
+    "lookup",
+    "probe",
+    "exec",
+    "dispatch",
+    "wheel",
+    "audit",
+    "verify",
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"archflags {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    """One x86-64 build for a whole fleet: safe on the oldest host, fast on the newest.
+
+    \b
+    Example:
+      archflags resolve fleet.yaml
+    """
+
+
+def _application(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
+        module = importlib.import_module(f"archflags.cli.{name.replace('-', '_')}")
+        app.command(name, context_settings=getattr(module, "SETTINGS", None))(module.command)
+    return app
+
+
+def main() -> None:
+    try:
+        _application(sys.argv[1:])(prog_name="archflags")
+    except ArchflagsError as error:
+        print(f"archflags: error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        print(f"archflags: error: {place}{error.strerror or error}", file=sys.stderr)
+        sys.exit(2)

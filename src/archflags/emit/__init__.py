@@ -1,0 +1,1 @@
+"""From a Plan to text, through templates/."""

@@ -1,0 +1,54 @@
+"""Reading users' files within a limit, and writing ours atomically."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from archflags.errors import ArchflagsError
+
+MIB = 1024 * 1024
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The file's text with LF line ends; an error if it cannot be read or is past `limit` bytes."""
+    try:
+        with open(path, encoding="utf-8-sig") as stream:
+            text = stream.read(limit + 1)
+    except OSError as error:
+        raise ArchflagsError(f"cannot read it: {error.strerror}", "Check the path.", path) from None
+    except UnicodeDecodeError:
+        raise ArchflagsError("it is not UTF-8 text", "Save it as UTF-8.", path) from None
+    if len(text) > limit:
+        raise ArchflagsError(f"it is over the limit of {limit // MIB} MiB", "Check the path.", path)
+    return text
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only if the block succeeds."""
+    target = Path(os.path.realpath(path))
+    scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        if target.exists() and not target.is_file():
+            raise ArchflagsError("it is not a regular file", "Give the path of a file.", path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            os.replace(scratch, target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise ArchflagsError(f"cannot write it: {error.strerror}", file=path) from None
+
+
+def write_text(path: Path, text: str, *, executable: bool = False) -> None:
+    """Write atomically. An unchanged file keeps its time stamp, so that nothing rebuilds."""
+    data = text.encode()
+    if path.is_file() and path.read_bytes() == data:
+        return
+    with replacing(path) as scratch:
+        scratch.touch(0o777 if executable else 0o666)
+        scratch.write_bytes(data)

@@ -1,0 +1,1 @@
+"""From fleet.yaml, captures and this machine to a Fleet."""

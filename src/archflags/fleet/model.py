@@ -1,0 +1,69 @@
+"""A fleet, as plain immutable data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from archflags.catalog.cpu import Identity
+from archflags.isa.features import Features
+from archflags.isa.levels import Target, level_of
+
+
+class Runtime(NamedTuple):
+    """What `archflags probe` saw of a host's loader."""
+
+    #: `glibc 2.36` or `musl 1.2.4`.
+    libc: str | None = None
+    #: Every name that the loader would find; None where the capture does not list them.
+    libraries: frozenset[str] | None = None
+    #: The highest GLIBCXX symbol version of its libstdc++, such as `3.4.30`.
+    glibcxx: str | None = None
+
+
+class Host(NamedTuple):
+    name: str
+    #: What it is certain to run.
+    features: Features
+    #: What it usually has: a superset, for dispatch tiers only.
+    usual: Features
+    #: The evidence in a few words, for reports: `Hygon C86 7285`, `guest core2duo`.
+    described: str
+    count: int = 1
+    identity: Identity = Identity()
+    #: A hypervisor's CPU model decides its features.
+    virtual: bool = False
+    #: What the CPU beneath such a guest has, where the fleet names it.
+    hardware: Features | None = None
+    #: The release, as `ID-VERSION_ID` of os-release: `ubuntu-22.04`.
+    os: str | None = None
+    runtime: Runtime = Runtime()
+    #: What the user should know about how the evidence was read.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def level(self) -> str:
+        return level_of(self.features)
+
+
+class Fleet(NamedTuple):
+    path: Path
+    hosts: tuple[Host, ...]
+    #: PEP 440 specifiers by compiler family.
+    compilers: Mapping[str, str] = {}
+    exact: bool = False
+    require: Features = frozenset()
+    keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    #: The user's own tiers; None leaves the choice to the plan.
+    tiers: tuple[Target, ...] | None = None
+    #: Every capture that was read, and the absolute patterns that found them.
+    captures: tuple[Path, ...] = ()
+    capture_patterns: tuple[str, ...] = ()
+    #: The line of each setting (`require`, `compilers.gcc`), for errors that the plan finds.
+    lines: Mapping[str, int] = {}
+
+    def lacking(self, features: Features) -> list[Host]:
+        """The hosts that cannot run all of these features."""
+        return [host for host in self.hosts if not features <= host.features]

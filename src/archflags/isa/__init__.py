@@ -1,0 +1,1 @@
+"""Features, what each implies, their spellings and CPUID bits; levels and targets."""

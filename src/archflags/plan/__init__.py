@@ -1,0 +1,1 @@
+"""From a Fleet to a Plan: baseline, limiting hosts, compiler constraints and tiers."""
