@@ -1,0 +1,111 @@
+"""Releases of operating systems: the level that each needs, and what its loader offers."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from archflags.errors import ArchflagsError, did_you_mean
+from archflags.tables import read_table
+
+Version = tuple[int, ...]
+
+#: The libraries behind the last columns of systems.txt.
+_FAMILIES = (
+    ("libssl", "libcrypto"),
+    ("libffi",),
+    ("libicuuc", "libicui18n", "libicudata"),
+    ("libreadline",),
+    ("libgfortran",),
+)
+_FILLER = r"gnu|linux|advanced|server|desktop|release|[^a-z]"
+
+
+class Span(NamedTuple):
+    """The version in a release's first update, and that in its last."""
+
+    first: Version
+    last: Version
+
+
+class System(NamedTuple):
+    #: `ID-VERSION_ID` of os-release, without the point release: `ubuntu-22.04`, `rocky-9`.
+    name: str
+    #: What the release itself is built for.
+    level: str
+    #: `glibc` or `musl`.
+    libc: str
+    libc_version: Span
+    glibcxx: Span | None
+    #: Every version shipped of the libraries that the catalog knows: `{"libssl": ("3",)}`.
+    libraries: dict[str, tuple[str, ...]]
+
+
+def parse_version(text: str) -> Version:
+    """The numbers of `2.36` or `GLIBCXX_3.4.30`."""
+    return tuple(map(int, re.findall(r"[0-9]{1,9}", text)))
+
+
+def _cells(cell: str) -> list[str]:
+    return [] if cell == "-" else cell.split(",")
+
+
+def _span(text: str) -> Span:
+    ends = text.split("-")
+    return Span(parse_version(ends[0]), parse_version(ends[-1]))
+
+
+def _system(name: str, row: list[str]) -> System:
+    _, level, libc, glibcxx, *shipped = row
+    libc_name, libc_version = libc.split()
+    libraries = {
+        library: tuple(_cells(cell))
+        for family, cell in zip(_FAMILIES, shipped, strict=True)
+        for library in family
+        if cell != "-"
+    }
+    cxx = None if glibcxx == "-" else _span(glibcxx)
+    return System(name, level, libc_name, _span(libc_version), cxx, libraries)
+
+
+@cache
+def _releases() -> dict[str, list[str]]:
+    """The row of every release, those of rebuilds included."""
+    rows = {row[0]: row for row in read_table(__file__, "data/systems.txt")}
+    for name, base, *_ in read_table(__file__, "data/system_names.txt"):
+        for release in [release for release in rows if release.startswith(f"{base}-")]:
+            rows.setdefault(name + release.removeprefix(base), rows[release])
+    return rows
+
+
+def _candidates(text: str) -> list[str]:
+    """The releases that the text may mean, most specific first."""
+    words, number = re.findall(r"^([^0-9]*?)v?([0-9][0-9.]*|$)", text.lower().strip())[0]
+    spelled = re.sub(_FILLER, "", words)
+    parts = number.split(".")
+    for name, _, others, code_names in read_table(__file__, "data/system_names.txt"):
+        if number and spelled in (name, *_cells(others)):
+            return [f"{name}-{'.'.join(parts[:length])}" for length in (2, 1)]
+        for code_name, version in (pair.split("=") for pair in _cells(code_names)):
+            if not number and spelled.removeprefix(name).startswith(code_name):
+                return [f"{name}-{version}"]
+    return []
+
+
+def find_system(text: str) -> System | None:
+    """The release that people or os-release spell this way: `Rocky Linux 9.3`, `jammy`."""
+    rows = _releases()
+    return next((_system(name, rows[name]) for name in _candidates(text) if name in rows), None)
+
+
+def system_named(text: str) -> System:
+    """As `find_system`, for a name that a user typed: an error if unknown."""
+    system = find_system(text)
+    if system is None:
+        raise ArchflagsError(
+            f"unknown operating system {text!r}",
+            f"{did_you_mean(text, _releases())}Name a release, such as ubuntu-22.04, or use a "
+            "capture from `archflags probe`.",
+        )
+    return system

@@ -1,0 +1,1 @@
+"""Reading ELF files and static archives. Only `instructions` needs the audit extra."""

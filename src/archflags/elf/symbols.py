@@ -1,0 +1,85 @@
+"""Symbol tables and relocations, one Python object an entry."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from archflags.elf.file import (
+    SHN_XINDEX,
+    SHT_DYNSYM,
+    SHT_RELA,
+    SHT_SYMTAB,
+    SHT_SYMTAB_SHNDX,
+    ElfFile,
+    Section,
+)
+
+STB_LOCAL, STB_GLOBAL, STB_WEAK, STB_GNU_UNIQUE = 0, 1, 2, 10
+STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE, STT_TLS = 0, 1, 2, 3, 4, 6
+STT_GNU_IFUNC = 10
+STV_DEFAULT, STV_INTERNAL, STV_HIDDEN, STV_PROTECTED = range(4)
+SHN_UNDEF, SHN_ABS, SHN_COMMON = 0, 0xFFF1, 0xFFF2
+#: The size of a symbol, and that of a relocation.
+ENTRY_SIZE = 24
+
+
+class Symbol(NamedTuple):
+    name: str
+    value: int
+    size: int
+    type: int
+    binding: int
+    visibility: int
+    #: The number of its section, or SHN_UNDEF, SHN_ABS or SHN_COMMON.
+    section: int
+
+
+class Relocation(NamedTuple):
+    offset: int
+    type: int
+    #: The symbol's place in the list from `read_symbols`.
+    symbol: int
+    addend: int
+
+
+def read_symbols(elf: ElfFile, kind: int = SHT_SYMTAB) -> list[Symbol]:
+    """The whole table of this kind (SHT_SYMTAB or SHT_DYNSYM), in order; empty without one."""
+    table = next((section for section in elf.sections if section.type == kind), None)
+    if table is None:
+        return []
+    names = elf.section_number(table.link).offset
+    symbols = []
+    rows = elf.rows("<IBBHQQ", table.offset, table.size // ENTRY_SIZE, "the symbol table")
+    wide = next(
+        (s for s in elf.sections if (s.type, s.link) == (SHT_SYMTAB_SHNDX, table.number)), None
+    )
+    for place, (name, info, other, section, value, size) in enumerate(rows):
+        if section == SHN_XINDEX and wide:
+            (section,) = elf.unpack("<I", wide.offset + 4 * place, "the symbol table")
+        symbols.append(
+            Symbol(elf.string(names + name), value, size, info & 15, info >> 4, other & 3, section)
+        )
+    return symbols
+
+
+def read_relocations(elf: ElfFile, table: Section) -> list[Relocation]:
+    """The entries of one SHT_RELA section."""
+    rows = elf.rows("<QIIq", table.offset, table.size // ENTRY_SIZE, f"section {table.name}")
+    return [Relocation(*row) for row in rows]
+
+
+def relocations_by_section(elf: ElfFile) -> dict[int, list[Relocation]]:
+    """An object's relocations, by the number of the section that they patch."""
+    return {
+        table.info: read_relocations(elf, table) for table in elf.sections if table.type == SHT_RELA
+    }
+
+
+def function_at(elf: ElfFile, address: int) -> Symbol | None:
+    """The function of a linked file that holds this address, if a symbol says so."""
+    for kind in (SHT_SYMTAB, SHT_DYNSYM):
+        for symbol in read_symbols(elf, kind):
+            is_code = symbol.type in (STT_FUNC, STT_GNU_IFUNC) and symbol.section != SHN_UNDEF
+            if is_code and 0 <= address - symbol.value < max(symbol.size, 1):
+                return symbol
+    return None
