@@ -25,7 +25,7 @@ class ArchflagsError(Exception):
     def at(self, file: str | os.PathLike[str], line: int | None = None) -> ArchflagsError:
         """Say where the error lies, unless it already names a file of its own."""
         if self.file is None:
-            self.file, self.line = file, line
+            self.file, self.line = file, self.line or line
         return self
 
     def __str__(self) -> str:

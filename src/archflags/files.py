@@ -12,6 +12,18 @@ from archflags.errors import ArchflagsError
 MIB = 1024 * 1024
 
 
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The file's content; an error if it cannot be read or is past `limit` bytes."""
+    try:
+        with open(path, "rb") as stream:
+            data = stream.read(limit + 1)
+    except OSError as error:
+        raise ArchflagsError(f"cannot read it: {error.strerror}", "Check the path.", path) from None
+    if len(data) > limit:
+        raise ArchflagsError(f"it is over the limit of {limit // MIB} MiB", "Check the path.", path)
+    return data
+
+
 def read_text(path: Path, limit: int) -> str:
     """The file's text with LF line ends; an error if it cannot be read or is past `limit` bytes."""
     try:

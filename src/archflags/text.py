@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 
 def some(names: Iterable[str], most: int = 5) -> str:
@@ -21,3 +25,17 @@ def columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
     """The rows as lines, with their cells aligned."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows]
+
+
+def shortened(text: str, width: int) -> str:
+    """A user's text as one printable line of at most `width` characters."""
+    line = "".join(letter if letter.isprintable() else " " for letter in text[: width + 1])
+    return line if len(line) <= width else f"{line[: width - 3]}..."
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """The items by their key, in the order first seen."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

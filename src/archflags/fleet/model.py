@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from archflags.catalog.cpu import Identity
 from archflags.isa.features import Features
-from archflags.isa.levels import Target, level_of
+from archflags.isa.levels import V3, Target, level_of
 
 
 class Runtime(NamedTuple):
@@ -45,6 +45,13 @@ class Host(NamedTuple):
     @property
     def level(self) -> str:
         return level_of(self.features)
+
+    @property
+    def masked(self) -> bool:
+        """A hypervisor hides a higher level from it, or may: real servers have v3 by now."""
+        if self.hardware is None:
+            return self.virtual and self.level < V3
+        return self.virtual and self.level < level_of(self.hardware)
 
 
 class Fleet(NamedTuple):

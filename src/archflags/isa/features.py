@@ -121,3 +121,8 @@ def usable(names: Iterable[str]) -> Features:
     """What a CPU that reports these features can run: AVX without XSAVE, say, does not count."""
     reported = ALWAYS.union(names)
     return frozenset(name for name in reported if _needs(name) <= reported)
+
+
+def in_table_order(features: Features) -> list[str]:
+    """Each feature after those that it implies, and related ones side by side."""
+    return [name for name in FEATURES if name in features]

@@ -5,10 +5,18 @@ https://gitlab.com/x86-psABIs/x86-64-ABI, "Micro-Architecture Levels".
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
-from archflags.isa.features import ALWAYS, FEATURES, Features, closure, feature_named
+from archflags.isa.features import (
+    ALWAYS,
+    FEATURES,
+    Features,
+    closure,
+    feature_named,
+    in_table_order,
+)
 
 _V2 = ALWAYS | {"cx16", "sahf", "popcnt", "sse3", "ssse3", "sse4.1", "sse4.2"}
 _V3 = _V2 | {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave"}
@@ -20,6 +28,7 @@ V1, V2, V3, V4 = "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"
 LEVELS: dict[str, Features] = {V1: ALWAYS, V2: _V2, V3: _V3, V4: _V4}
 
 
+@cache
 def level_of(features: Features) -> str:
     """The highest level that these features cover."""
     return max((level for level, needed in LEVELS.items() if needed <= features), default=V1)
@@ -66,4 +75,6 @@ class Target(NamedTuple):
 
     @property
     def name(self) -> str:
-        return "+".join([self.level, *(name for name in FEATURES if name in self.extras)])
+        """The level, then each extra that no other implies. `parse` reads it back."""
+        implied = closure(need for name in self.extras for need in FEATURES[name].implies)
+        return "+".join([self.level, *in_table_order(self.extras - implied)])

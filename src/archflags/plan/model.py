@@ -7,6 +7,7 @@ from typing import NamedTuple
 from archflags.fleet.model import Fleet, Host
 from archflags.isa.features import Features
 from archflags.isa.levels import Target
+from archflags.plan.constraints import Constraint
 
 
 class Limit(NamedTuple):
@@ -34,6 +35,10 @@ class Plan(NamedTuple):
     level_without_limits: str | None
     #: Best first. The last is always the baseline, and each holds all of the baseline.
     tiers: tuple[Tier, ...]
+    #: By compiler family.
+    compilers: dict[str, Constraint]
+    #: The baseline's flags for GCC and Clang, in every version that the fleet names.
+    flags: tuple[str, ...]
 
     @property
     def level(self) -> str:

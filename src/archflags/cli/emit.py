@@ -1,0 +1,69 @@
+"""archflags emit"""
+
+from __future__ import annotations
+
+import importlib
+import shlex
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from archflags.cli.common import FleetArgument, progress
+from archflags.errors import ArchflagsError
+from archflags.files import write_text
+
+
+class Kind(str, Enum):
+    """Each is a module of archflags.emit with a function `generate`."""
+
+    cmake = "cmake"
+    setuptools = "setuptools"
+    dispatch = "dispatch"
+    env = "env"
+    meson = "meson"
+    cargo = "cargo"
+    go = "go"
+
+
+def _is_current(path: Path, text: str) -> bool:
+    # Reading as text forgives the CRLF that a Windows checkout adds.
+    return path.is_file() and path.read_text("utf-8", "replace") == text
+
+
+def command(
+    kind: Annotated[Kind, typer.Argument(case_sensitive=False, help="What to write.")],
+    fleet: FleetArgument,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="PATH", help="Default: standard output."),
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and exit 1 if PATH is stale.")
+    ] = False,
+) -> None:
+    """Write a file that holds a build to the fleet and needs no archflags.
+
+    \b
+    Example:
+      archflags emit cmake fleet.yaml -o cmake/archflags.cmake
+    """
+    from archflags.plan.resolve import load_plan
+
+    if check and output is None:
+        raise ArchflagsError("--check needs a file to check", "Name it with -o PATH.")
+    plan = load_plan(fleet)
+    text = importlib.import_module(f"archflags.emit.{kind.value}").generate(plan)
+    if output is None:
+        print(text, end="")
+    elif check:
+        if not _is_current(output, text):
+            again = shlex.join(["archflags", "emit", kind.value, str(fleet), "-o", str(output)])
+            progress(f"{output} is {'stale' if output.exists() else 'missing'}. Run: {again}")
+            raise typer.Exit(1)
+    elif output.exists() and any(map(output.samefile, (fleet, *plan.fleet.captures))):
+        raise ArchflagsError("it is part of the fleet", "Give -o another path.", output)
+    else:
+        write_text(output, text)
+        progress(f"wrote {output} for {plan.baseline.name}")
