@@ -33,7 +33,7 @@ def _versions_to_try(specifier: str, steps: list[Step]) -> list[Version]:
     allowed = SpecifierSet(specifier)
     edges = [Pep440Version(part.version.removesuffix(".*")).release for part in allowed]
     edges += [edge for step in steps for edge in (step.since, step.until) if edge]
-    just_above = [(*edge, 0, 0)[:3] + (1,) for edge in edges]
+    just_above = [(*edge, 0, 0, 1) for edge in edges]
     next_series = [(*edge[:-1], edge[-1] + 1) for edge in edges]
     candidates = sorted({(0,), _FAR_FUTURE, *edges, *just_above, *next_series})
     return [version for version in candidates if show_version(version) in allowed]
@@ -47,8 +47,9 @@ def _within(specifier: str, baseline: Target, family: str, steps: list[Step]) ->
         # With no lower bound, the range starts where the compiler can do the job.
         versions = versions[versions.index(steps[-1].since) :]
         specifier = f">={show_version(steps[-1].since)},{specifier}"
-    # The oldest version's flags work on the later ones too.
-    return specifier, [step_for(baseline, Compiler(family, version)) for version in versions][0]
+    # Every version must be able. The oldest one's flags work on the later ones too.
+    chosen = [step_for(baseline, Compiler(family, version)) for version in versions]
+    return specifier, chosen[0]
 
 
 def _constraint(fleet: Fleet, baseline: Target, family: str) -> Constraint:
