@@ -1,0 +1,1 @@
+"""Running a command under qemu-user as each CPU of a fleet."""

@@ -1,0 +1,100 @@
+"""Starting the command as a traced child, and collecting what its tree prints."""
+
+from __future__ import annotations
+
+import os
+import resource
+import signal
+import threading
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, NoReturn
+
+from archflags.errors import ArchflagsError
+from archflags.verify import ptrace, syscalls
+
+OUTPUT_LIMIT = 256 * 1024
+
+
+class Command(NamedTuple):
+    arguments: Sequence[str]
+    environment: Mapping[str, str]
+    timeout: float
+    #: Each run opens it anew, and so reads all of it.
+    input_path: str = os.devnull
+
+
+class Output(threading.Thread):
+    """Drains a pipe and keeps the end, so that a run that floods it fills no disk or memory."""
+
+    def __init__(self, pipe: int) -> None:
+        super().__init__(daemon=True)
+        self._pipe = pipe
+        self._kept = bytearray()
+
+    def run(self) -> None:
+        with open(self._pipe, "rb", buffering=0) as stream:
+            while chunk := stream.read(OUTPUT_LIMIT):
+                self._kept += chunk
+                del self._kept[:-OUTPUT_LIMIT]
+
+    def finish(self) -> bytes:
+        # The pipe closes with the tree, unless it was passed on to some outside server.
+        self.join(timeout=2)
+        return bytes(self._kept)
+
+
+def cannot_follow(cause: str, hint: str | None = None) -> ArchflagsError:
+    return ArchflagsError(f"cannot keep child processes emulated: {cause}", hint)
+
+
+def launch(command: Command, *, emulated: bool) -> tuple[int, Output]:
+    """The child's process id, and its output. It stops for this process at its first exec."""
+    output, childs_output = os.pipe()
+    gate, opener = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        os.close(opener)
+        _become(command, emulated, gate, childs_output)
+    os.close(gate)
+    os.close(childs_output)
+    try:
+        ptrace.Thread(pid).seize()
+        os.write(opener, b"!")
+    except OSError as error:
+        raise cannot_follow(
+            f"ptrace is not permitted here ({error.strerror})",
+            "Run it outside any debugger or emulator, with kernel.yama.ptrace_scope at 0 or 1. "
+            "In a container, add --cap-add SYS_PTRACE.",
+        ) from None
+    finally:
+        os.close(opener)
+    reader = Output(output)
+    reader.start()
+    return pid, reader
+
+
+def _become(command: Command, emulated: bool, gate: int, output: int) -> NoReturn:
+    try:
+        if os.read(gate, 1):  # Nothing arrives if tracing was refused.
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+            os.dup2(os.open(command.input_path, os.O_RDONLY), 0)
+            os.setsid()
+            for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
+                signal.signal(number, signal.SIG_DFL)
+            _, most = resource.getrlimit(resource.RLIMIT_CORE)
+            resource.setrlimit(resource.RLIMIT_CORE, (0, most))
+            if emulated:
+                _install_filter()
+            os.execvpe(command.arguments[0], list(command.arguments), command.environment)
+    except OSError as error:
+        os.write(2, str(error.strerror).encode())
+    finally:
+        os._exit(127)
+
+
+def _install_filter() -> None:
+    try:
+        syscalls.install_filter()
+    except OSError as error:
+        raise OSError(error.errno, "seccomp filters are not permitted here") from None

@@ -1,0 +1,106 @@
+"""What a run says about a host: only what was tested."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from archflags.fleet.model import Host
+from archflags.isa.features import Features
+from archflags.isa.levels import LEVELS, level_of
+from archflags.verify.cpu import EmulatedCpu
+from archflags.verify.instruction import Fault
+from archflags.verify.supervisor import Run
+
+#: How programs that check the CPU at start refuse one: glibc's loader, NumPy, Go and our guard.
+_REFUSAL = re.compile(
+    rb"ISA level is lower than required|built with baseline optimizations"
+    rb"|can only be run on AMD64 processors with|this CPU lacks"
+)
+
+
+class Outcome(str, Enum):
+    passed = "passed"
+    illegal_instruction = "illegal-instruction"
+    failed = "failed"
+    timed_out = "timed-out"
+    not_tested = "not-tested"
+
+
+class Gap(NamedTuple):
+    """Where the emulator fell short of the host."""
+
+    #: What a CPU needs to get past it.
+    features: Features
+    #: None where the program refused the CPU before any fault.
+    fault: Fault | None = None
+
+
+class Result(NamedTuple):
+    #: Hosts with one and the same CPU.
+    hosts: Sequence[Host]
+    cpu: EmulatedCpu
+    outcome: Outcome
+    run: Run
+    #: The host's own illegal instruction.
+    fault: Fault | None = None
+    gap: Gap | None = None
+    #: This machine's features, if the run was made on its CPU.
+    native: Features | None = None
+
+    @property
+    def not_emulated(self) -> Features:
+        return self.hosts[0].features - self.cpu.features
+
+    @property
+    def not_hidden(self) -> Features:
+        """What a native run could use though the host lacks it."""
+        return (self.native or frozenset()) - self.hosts[0].features
+
+
+def judge(
+    hosts: Sequence[Host],
+    cpu: EmulatedCpu,
+    run: Run,
+    machine: Features,
+    run_natively: Callable[[], Run],
+) -> Result:
+    host = hosts[0].features
+    outcome, fault, gap = _read(run, host, cpu.features, emulated=True)
+    if gap is None or not gap.features or not gap.features <= machine:
+        return Result(hosts, cpu, outcome, run, fault, gap)
+    run = run_natively()
+    outcome, fault, further_gap = _read(run, host, machine, emulated=False)
+    return Result(hosts, cpu, outcome, run, fault, further_gap or gap, machine)
+
+
+def _read(
+    run: Run, host: Features, provided: Features, *, emulated: bool
+) -> tuple[Outcome, Fault | None, Gap | None]:
+    for fault in run.fatal:
+        if _is_the_hosts(fault, host, provided):
+            return Outcome.illegal_instruction, fault, None
+    suspects = run.fatal + (run.doubtful if emulated else [])
+    if run.status or run.timed_out:  # A test framework may catch SIGILL and report a failure.
+        suspects += [fault for fault in run.caught if not _is_the_hosts(fault, host, provided)]
+    if suspects:
+        needed = frozenset().union(*(fault.features for fault in suspects))
+        return Outcome.not_tested, None, Gap(needed, suspects[0])
+    if run.timed_out:
+        return Outcome.timed_out, None, None
+    if run.status == 0:
+        return Outcome.passed, None, None
+    level = LEVELS[level_of(host)]
+    if not level <= provided and _REFUSAL.search(run.output):
+        return Outcome.not_tested, None, Gap(level - provided)
+    return Outcome.failed, None, None
+
+
+def _is_the_hosts(fault: Fault, host: Features, provided: Features) -> bool:
+    """Whether the real host would have faulted too."""
+    if fault.features:
+        return not fault.features <= host
+    # An instruction of no known feature may belong to any that the run went without.
+    return fault.deliberate or fault.instruction is None or host <= provided
