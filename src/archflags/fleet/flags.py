@@ -1,0 +1,109 @@
+"""The words of a flag list, put together again however it was wrapped, and their features."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from archflags.errors import ArchflagsError
+from archflags.isa.features import FEATURES, Features, find_feature
+from archflags.tables import read_table
+
+# From the sysctl of macOS, and from py-cpuinfo.
+_OTHER_SPELLINGS = {
+    "avx1.0": "avx",
+    "avx512vpopcnt": "avx512vpopcntdq",
+    "clfsopt": "clflushopt",
+    "lahf": "sahf",
+    "prefetchw": "prfchw",
+    "rdwrfsgs": "fsgsbase",
+}
+_LONGEST_FLAG = 24
+
+
+class Word(NamedTuple):
+    text: str
+    #: The white space after it.
+    gap: str
+
+    @property
+    def known(self) -> bool:
+        return self.text in _vocabulary()
+
+
+@cache
+def _vocabulary() -> dict[str, str | None]:
+    """Every known flag, and the feature that it stands for."""
+    others = [word for (line,) in read_table(__file__, "linux_flags.txt") for word in line.split()]
+    features = {word: row.name for row in FEATURES.values() for word in (row.name, row.linux)}
+    return {**dict.fromkeys(others), **features, **_OTHER_SPELLINGS}
+
+
+def words_of(text: str) -> list[Word]:
+    """The words in lower case. Pieces that together spell a flag (`fma`, `4`) are one word."""
+    pieces = [Word(*piece) for piece in re.findall(r"([\w.-]*\w)[^\w\s]*(\s*)", text.lower())]
+    if all(piece.known for piece in pieces):
+        return pieces
+    words: list[Word] = []
+    start = 0
+    while start < len(pieces):
+        word, end = _longest_flag(pieces, start)
+        words.append(word)
+        start = end
+    if len(words) < len(pieces):
+        return _without_fragments(words)
+    return words
+
+
+def _longest_flag(pieces: list[Word], start: int) -> tuple[Word, int]:
+    known = _vocabulary()
+    best, joined = (pieces[start], start + 1), ""
+    for end, (text, gap) in enumerate(pieces[start : start + _LONGEST_FLAG], start + 1):
+        joined += text
+        if len(joined) > _LONGEST_FLAG:
+            break
+        if joined in known:
+            best = Word(joined, gap), end
+    return best
+
+
+def _without_fragments(words: list[Word]) -> list[Word]:
+    """Where lines break mid-word, `avx` beside an unknown piece may be part of a newer flag."""
+    breaks = [word.gap.lstrip(" ") for word in words[:-2] if "\n" in word.gap]
+    bare_break = min(breaks, key=len, default=None)
+    whole = words[:1]
+    for word in words[1:]:
+        last = whole[-1]
+        if last.gap == bare_break and not (last.known and word.known) and word is not words[-1]:
+            whole[-1] = Word(last.text + word.text, word.gap)
+        else:
+            whole.append(word)
+    return whole
+
+
+def features_of(words: Sequence[str]) -> Features:
+    known = _vocabulary()
+    found = {known[word] if word in known else find_feature(word) for word in words}
+    if "sha512" not in found:
+        # Hygon and Zhaoxin give these names to instructions of their own. Intel's come with SHA512.
+        found -= {"sm3", "sm4"}
+    return frozenset(filter(None, found))
+
+
+def features_in(text: str) -> Features:
+    """The features in a pasted Flags line, with or without its label. Not yet `usable()`."""
+    words = [word.text for word in words_of(text.replace(" -m", " ").removeprefix("-m"))]
+    if "asimd" in words:
+        raise ArchflagsError(
+            "these are the flags of an Arm CPU, and archflags builds for x86-64 only",
+            "Leave the host out of this fleet, and build for it separately.",
+        )
+    features = features_of(words)
+    if not features:
+        raise ArchflagsError(
+            "there is no x86-64 feature among these flags",
+            "Paste the whole Flags line of `lscpu` or /proc/cpuinfo.",
+        )
+    return features
