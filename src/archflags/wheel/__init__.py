@@ -1,0 +1,1 @@
+"""One wheel that holds a build for each tier."""
