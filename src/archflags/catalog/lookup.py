@@ -2,19 +2,68 @@
 
 from __future__ import annotations
 
+import re
+from functools import lru_cache
+
 from archflags.catalog.cpu import Cpu
-from archflags.catalog.microarchs import find_microarch, microarch_names
-from archflags.catalog.models import find_model
+from archflags.catalog.guests import find_guest, guest_names
+from archflags.catalog.microarchs import find_microarch, microarch_names, shared_by
+from archflags.catalog.model_strings import words_of
+from archflags.catalog.models import LONGEST_NAME, find_model, models_near
+from archflags.catalog.spelling import squash
 from archflags.errors import ArchflagsError, did_you_mean
 
+_OTHER_ARCHITECTURE = (
+    r"(?i)\b(aarch64|arm(64|v\d)?\b|apple [am]\d|graviton|neoverse|cortex|ampere|altra|axion|cobalt"
+    r"|grace\b|kunpeng|phytium|yitian|snapdragon|a64fx|power ?\d|ppc|loong|risc-?v|itanium)"
+)
 
+
+@lru_cache(maxsize=4096)
 def cpu_named(text: str) -> Cpu:
-    cpu = find_microarch(text) or find_model(text)
+    """What a name promises. A name is never guessed: an unknown one is an error."""
+    if len(text) > LONGEST_NAME:
+        raise ArchflagsError(
+            f"{text[:40]!r}... is over {LONGEST_NAME} characters, too long for a CPU's name",
+            "A list of flags goes under `flags:`, and a tool's whole output under `capture:`.",
+        )
+    name = text.strip()
+    cpu = _microarch(name) or _guest(name) or find_model(name) or _server_code_name(name)
     if cpu is None:
-        from archflags.catalog.guests import find_guest
-
-        cpu = find_guest(text)
-    if cpu is None:
-        near = did_you_mean(text, microarch_names())
-        raise ArchflagsError(f"unknown CPU {text!r}", f"{near}Or give a capture of the host.")
+        raise _unknown(name)
     return cpu
+
+
+def _microarch(name: str) -> Cpu | None:
+    """`icelake-server` is GCC's. `Icelake-Server` may be QEMU's too, so it gets what both have."""
+    cpu = find_microarch(name)
+    guest = find_guest(name) if cpu and not name.islower() else None
+    if cpu and guest and guest.name == name:
+        return shared_by([cpu, guest])._replace(name=cpu.name, virtual=False)
+    return cpu
+
+
+def _guest(name: str) -> Cpu | None:
+    """`core2duo` is QEMU's, and `Core 2 Duo` is Intel's."""
+    guest = find_guest(name)
+    if guest and " " in name and squash(name) == squash(guest.name):
+        return find_model(name) or guest
+    return guest
+
+
+def _server_code_name(name: str) -> Cpu | None:
+    """`Xeon Sapphire Rapids`. Other lines have cut-down parts, which the code name overstates."""
+    return find_microarch("".join(word for word in words_of(name) if word not in ("xeon", "epyc")))
+
+
+def _unknown(name: str) -> ArchflagsError:
+    if re.search(_OTHER_ARCHITECTURE, name):
+        return ArchflagsError(
+            f"{name!r} is not an x86-64 CPU", "It needs a build of its own: leave it out."
+        )
+    plain = " ".join(words_of(name))
+    near = did_you_mean(plain, [*guest_names(), *microarch_names(), *models_near(name)])
+    return ArchflagsError(
+        f"unknown CPU {name!r}",
+        f"{near}A capture of the host always works: see `archflags probe`.",
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -48,6 +48,15 @@ def changed(cpu: Cpu, changes: Iterable[str]) -> Cpu:
         (features.add if change == name else features.discard)(name)
         (usual.discard if change.startswith("-") else usual.add)(name)
     return cpu._replace(features=usable(features), usual=usable(usual))
+
+
+def shared_by(cpus: Sequence[Cpu]) -> Cpu:
+    """What all of these have, under the name and identity of the one that has least."""
+    least = min(cpus, key=lambda cpu: (len(cpu.features), len(cpu.usual)))
+    return least._replace(
+        features=least.features.intersection(*(cpu.features for cpu in cpus)),
+        usual=least.usual.intersection(*(cpu.usual for cpu in cpus)),
+    )
 
 
 @cache
