@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
+from archflags.fleet.machine import this_host
 from archflags.fleet.model import Host
 from archflags.isa.features import Features
 from archflags.isa.levels import LEVELS, level_of
@@ -64,11 +65,11 @@ def judge(
     hosts: Sequence[Host],
     cpu: EmulatedCpu,
     run: Run,
-    machine: Features,
     run_natively: Callable[[], Run],
 ) -> Result:
     host = hosts[0].features
     outcome, fault, gap = _read(run, host, cpu.features, emulated=True)
+    machine = this_host().features if gap else frozenset()
     if gap is None or not gap.features or not gap.features <= machine:
         return Result(hosts, cpu, outcome, run, fault, gap)
     run = run_natively()

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from archflags.fleet.model import Fleet, Host
-from archflags.isa.features import find_feature, usable
 from archflags.verify.cpu import EmulatedCpu
 from archflags.verify.launch import Command
 from archflags.verify.outcome import Result, judge
@@ -33,12 +32,8 @@ def run_as_each(
 
 
 def _run_as(host: Host, command: Command, qemu: Qemu) -> Result:
-    real = Path("/proc/cpuinfo").read_text()
-    machine = usable(
-        filter(None, map(find_feature, real.split("\nflags")[1].split("\n")[0].split()))
-    )
     cpu = EmulatedCpu.of(host, qemu.features)
-    cpuinfo = memory_file(cpu.cpuinfo(real).encode())
+    cpuinfo = memory_file(cpu.cpuinfo(Path("/proc/cpuinfo").read_text()).encode())
     emulation = Emulation(qemu.path, cpu.option(qemu.features), qemu.layout, cpuinfo)
     run = Supervisor(command, emulation).run()
-    return judge([host], cpu, run, machine, Supervisor(command, None).run)
+    return judge([host], cpu, run, Supervisor(command, None).run)

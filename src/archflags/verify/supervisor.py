@@ -64,8 +64,8 @@ class Supervisor:
         self._error: ArchflagsError | None = None
 
     def run(self) -> Run:
-        ptrace.prctl(ptrace.SET_CHILD_SUBREAPER, 1)
         root, output = launch(self._command, emulated=self._emulation is not None)
+        ptrace.prctl(ptrace.SET_CHILD_SUBREAPER, 1)  # A container's init may never reap orphans.
         self._tree = tree = Tree(root, self._command.timeout)
         started = False
         for tid, status in tree.events():

@@ -1,0 +1,131 @@
+"""Which faults are the outcome, and how they are explained."""
+
+import json
+import resource
+import sys
+
+import pytest
+
+from support import archflags, builder_has, fleet_file, need, run, write
+from support.emulation import outcomes, verify
+
+FLEET = """
+hosts:
+  - {name: legacy-vm, cpu: icelake-server, guest: core2duo}
+  - {name: old, cpu: nehalem}
+  - {name: new, cpu: haswell}
+"""
+WITHOUT_EXTRA = (
+    "import sys; sys.modules['iced_x86'] = None; import archflags.cli.main as m; m.main()"
+)
+
+
+def allow_core_files():
+    _, most = resource.getrlimit(resource.RLIMIT_CORE)
+    resource.setrlimit(resource.RLIMIT_CORE, (most, most))
+
+
+def test_a_crash_in_a_library_is_explained(tmp_path):
+    library = 'namespace rdma { void start() { asm("vpaddd %ymm0, %ymm0, %ymm0"); } }'
+    main = '#include <stdio.h>\nnamespace rdma { void start(); }\nint main() { fputs("starting\\n", stderr); rdma::start(); }'  # noqa: E501
+    write(tmp_path, {"library.cc": library, "main.cc": main, "fleet.yaml": FLEET})
+    run(need("g++"), "-shared", "-s", "library.cc", "-o", "librdma.so", cwd=tmp_path)
+    run("g++", "main.cc", "./librdma.so", "-o", "main", cwd=tmp_path)
+    need("qemu-x86_64", "qemu-user")
+    before = set(tmp_path.iterdir())
+    arguments = ["verify", "fleet.yaml", "--", "./main"]
+    done = archflags(*arguments, cwd=tmp_path, check=False, preexec_fn=allow_core_files)
+    assert done.returncode == 1
+    table, legacy, old, _ = done.stdout.split("\n\n")
+    assert [line.split()[:2] for line in table.splitlines()[1:]] == [
+        ["legacy-vm", "illegal-instruction"],
+        ["old", "illegal-instruction"],
+        ["new", "passed"],
+    ]
+    for expected in (
+        f"rdma::start() in {tmp_path}/librdma.so",
+        "vpaddd %ymm0,%ymm0,%ymm0",
+        "Needs: avx2. Hosts that lack it: legacy-vm, old",
+        "archflags exec fleet.yaml",
+        "| starting",
+    ):
+        assert expected in legacy and expected in old
+    assert "hypervisor" in legacy and "hypervisor" not in old
+    assert set(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("steps", "outcome"),
+    [
+        ("probe", "passed"),
+        ("skip avx2", "passed"),
+        ("probe fail", "failed"),
+        ("probe avx2", "illegal-instruction"),
+        ("report-and-raise avx2", "illegal-instruction"),
+        ("report-and-exit avx2", "illegal-instruction"),
+        ("report-and-succeed avx2", "illegal-instruction"),
+    ],
+)
+def test_a_probe_is_no_crash_but_a_handler_that_ends_the_process_is(subject, steps, outcome):
+    result = verify(["core2"], subject, *steps.split())["core2"]
+    assert result["outcome"] == outcome
+    assert "uses_avx2" in " ".join(result["reasons"])
+
+
+def test_a_deliberate_trap_blames_no_feature(subject):
+    result = verify(["icelake-server"], subject, "trap")["icelake-server"]
+    assert result["outcome"] == "illegal-instruction"
+    assert (result["fault"]["instruction"], result["fault"]["features"]) == ("ud2", [])
+
+
+def test_a_sent_sigill_is_not_hidden():
+    result = verify(["core2"], "sh", "-c", "(kill -ILL $(exec sh -c 'echo $PPID')); true")["core2"]
+    assert (result["outcome"], result["fault"]["instruction"]) == ("illegal-instruction", None)
+
+
+@pytest.mark.parametrize("steps", ["avx512", "or-fail avx512"])
+def test_an_instruction_that_the_host_has_is_not_its_failure(subject, steps):
+    result = verify(["skylake-avx512"], subject, *steps.split())["skylake-avx512"]
+    assert "avx512f" in result["not_emulated"]
+    covered = builder_has("avx512bw")
+    assert (result["outcome"], result["native"]) == ("passed" if covered else "not-tested", covered)
+
+
+def test_a_native_run_still_catches_what_the_host_lacks(subject):
+    if not builder_has("sha_ni") or builder_has("xop"):
+        pytest.skip("needs a CPU with SHA and without XOP")
+    assert outcomes(["znver2", "haswell"], subject, "sha") == {
+        "znver2": "passed",
+        "haswell": "illegal-instruction",
+    }
+    result = verify(["znver2"], subject, "spawn", subject, "sha", "xop")["znver2"]
+    assert (result["outcome"], result["fault"]["features"]) == ("illegal-instruction", ["xop"])
+
+
+def test_a_program_that_the_loader_refuses_for_v4_is_not_a_v4_hosts_failure(tmp_path):
+    write(tmp_path, {"main.c": "int main() {}"})
+    run(need("gcc"), "main.c", "-Wl,-z,x86-64-v4", "-o", "main", cwd=tmp_path)
+    assert outcomes(["haswell", "skylake-avx512"], tmp_path / "main") == {
+        "haswell": "failed",
+        "skylake-avx512": "passed" if builder_has("avx512bw") else "not-tested",
+    }
+
+
+def test_a_false_segfault_of_qemus_is_not_the_hosts_failure(subject):
+    expected = "passed" if builder_has("fma") else "not-tested"
+    assert outcomes(["haswell"], subject, "last-float") == {"haswell": expected}
+
+
+@pytest.mark.parametrize("binutils", [True, False])
+def test_a_plain_install_names_the_feature_too(tmp_path, subject, binutils):
+    (tmp_path / "qemu-x86_64").symlink_to(need("qemu-x86_64", "qemu-user"))
+    if binutils:
+        (tmp_path / "objdump").symlink_to(need("objdump", "binutils"))
+    fleet = fleet_file(tmp_path, "hosts: [znver2, skylake-avx512]")
+    arguments = ["verify", fleet, "--format", "json", "--", subject, "avx512"]
+    done = run(sys.executable, "-c", WITHOUT_EXTRA, *arguments, env={"PATH": tmp_path}, check=False)
+    lacking, having = json.loads(done.stdout)["results"]
+    assert having["outcome"] in ("passed", "not-tested")
+    assert lacking["fault"]["features"] == ["avx512bw"]
+    text = "vmovdqu8 %ymm0,%ymm1" if binutils else "bytes 62 f1 7f 28 6f c8"
+    assert lacking["fault"]["instruction"].startswith(text)
