@@ -103,6 +103,10 @@ def test_a_32_bit_child_is_an_error(tmp_path):
     assert "not an x86-64 program" in refused(tmp_path, "sh", "-c", "./old; true", cwd=tmp_path)
 
 
+def test_ldd_works_though_it_may_try_the_32_bit_loader():
+    assert "libc.so" in passes(OLD, need("ldd", "libc-bin"), "/bin/sh")["core2"]
+
+
 def test_without_ptrace_it_is_an_error(tmp_path):
     # qemu-user refuses ptrace, as some sandboxes do.
     through = [need("qemu-x86_64", "qemu-user"), "-cpu", "max"]

@@ -1,7 +1,9 @@
 """Which faults are the outcome, and how they are explained."""
 
 import json
+import os
 import resource
+import shutil
 import sys
 
 import pytest
@@ -76,6 +78,14 @@ def test_a_deliberate_trap_blames_no_feature(subject):
     result = verify(["icelake-server"], subject, "trap")["icelake-server"]
     assert result["outcome"] == "illegal-instruction"
     assert (result["fault"]["instruction"], result["fault"]["features"]) == ("ud2", [])
+
+
+def test_a_path_that_is_not_utf8_is_reported(tmp_path, subject):
+    need("qemu-x86_64", "qemu-user")
+    program = shutil.copy(subject, tmp_path / os.fsdecode(b"caf\xe9"))
+    arguments = ["verify", fleet_file(tmp_path, "hosts: [core2]"), "--", program, "avx2"]
+    done = archflags(*arguments, env={"PYTHONIOENCODING": "utf-8"}, check=False)
+    assert f"uses_avx2 in {tmp_path}/caf? at" in done.stdout
 
 
 def test_a_sent_sigill_is_not_hidden():

@@ -4,7 +4,7 @@ import itertools
 
 from iced_x86 import Decoder, Mnemonic
 
-from archflags.elf import instructions
+from archflags.elf.instructions import decode_one
 from archflags.isa.features import closure
 from archflags.verify.opcodes import features_of, is_scalar_fma, is_trap
 
@@ -41,7 +41,7 @@ def test_every_instruction_needs_what_iced_x86_says():
         if instruction.mnemonic in skipped or instruction.code in seen:
             continue
         seen.add(instruction.code)
-        expected = closure(instructions.features_of(instruction)) - {"avx512vl"}
+        expected = closure(decode_one(code + bytes(8)).features) - {"avx512vl"}
         if closure(features_of(code + bytes(8))) - {"avx512vl"} != expected:
             wrong.append((code.hex(), str(instruction), set(expected), set(features_of(code))))
     assert not wrong, "\n".join(map(str, wrong))

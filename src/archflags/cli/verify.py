@@ -54,6 +54,8 @@ def command(
     if not 0 < timeout <= _LONGEST_TIMEOUT:
         hint = f"Give seconds: more than 0, and at most {_LONGEST_TIMEOUT}."
         raise ArchflagsError(f"--timeout cannot be {timeout:g}", hint)
+    if not arguments[0]:
+        raise ArchflagsError("the command's name is empty", "Give a command after `--`.")
     fleet = load_fleet(fleet_file)
     qemu = find_qemu()
     environment, removed = forcing.split(os.environ)
@@ -69,6 +71,7 @@ def command(
     if format is Format.json:
         print_json(report.as_json(results, fleet, removed))
     else:
-        print("\n".join(report.as_lines(results, fleet, all_output=show_output)))
+        for line in report.as_lines(results, fleet, all_output=show_output):
+            typer.echo(line.encode(errors="replace"))  # Paths need not be UTF-8.
     if any(result.outcome is not Outcome.passed for result in results):
         raise typer.Exit(1)

@@ -33,6 +33,12 @@ def is_x86_64(thread: Thread) -> bool:
     return header[4] == 2 and header[18] == _EM_X86_64  # ELFCLASS64, e_machine
 
 
+def only_inspects(thread: Thread, program: bytes) -> bool:
+    """Whether it is the 32-bit loader with nothing to run, as `ldd` calls it for any file."""
+    options = strings(thread, "cmdline")[1:2]
+    return program.endswith(b"/ld-linux.so.2") and options in ([], [b"--verify"], [b"--version"])
+
+
 def program_path(thread: Thread) -> bytes:
     """A path by which qemu can open the program, even one that is deleted or only in memory."""
     link = os.fsencode(thread.path("exe"))

@@ -127,7 +127,7 @@ class Supervisor:
         program = reexec.program_path(thread)
         self._tree.programs[thread.tid] = os.fsdecode(program)
         self._forced.update(forcing.among(map(os.fsdecode, reexec.strings(thread, "environ"))))
-        if self._emulation is None:
+        if self._emulation is None or reexec.only_inspects(thread, program):
             return
         if not reexec.is_x86_64(thread):
             cause = f"{os.fsdecode(program)} is not an x86-64 program"
@@ -147,7 +147,7 @@ class Supervisor:
         elif (name := call.file_name()) == syscalls.LOG_NAME:
             call.open_log()
             self._restarting.difference_update(self._tree.lineage[thread.process()])
-        elif name == b"/proc/cpuinfo" and os.path.exists(thread.path("root/proc/cpuinfo")):
+        elif name == b"/proc/cpuinfo":
             call.open_instead(self._emulation.cpuinfo)
 
     def _faulted(self, thread: Thread, number: int, state: int, layout: Layout) -> None:
