@@ -127,6 +127,8 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
         ("hosts:\n- capture: none/*.txt", 2, "no file matches"),
         ("hosts:\n- guest: kvm64\n  os: rhel-9", 3, "needs x86-64-v2"),
         ("hosts:\n\t- skylake", 2, "tabs"),
+        ("```yaml\nhosts: [skylake]\n```", 1, "Markdown"),
+        ("hosts: [core2]\nbaseline:\xa0exact\nrequire: [sse3]", 3, "no-break"),
         ("hosts: [skylake]\ncompilers:\n  gcc: >=9", 3, "Quote"),
         ("hosts: [skylake]\ncompilers:\n  gcc: new", 3, "not a range"),
         ("hosts: [skylake]\ncompilers:\n  gc: 9", 3, "Did you mean gcc"),

@@ -101,7 +101,9 @@ def _syntax_hint(text: bytes) -> str:
     if b"\t" in text:
         return "Indent with spaces: YAML does not take tabs."
     if "\N{NO-BREAK SPACE}".encode() in text:
-        return "The line has no-break spaces: retype them as plain ones."
+        return "There are no-break spaces here or just above: retype them as plain ones."
+    if b"```" in text:
+        return "Remove the lines with ``` that came along from Markdown."
     if re.search(rb": +[>!]|[\[,-] *\*", text):
         return 'Quote a value that starts with >, ! or *, as in gcc: ">=9".'
     return "Check the indentation here and above, and quote a value that has `: ` in it."
@@ -113,7 +115,8 @@ def parse(data: bytes) -> Node:
         documents = _build(yaml.parse(data, Loader=yaml.CBaseLoader))
     except yaml.MarkedYAMLError as error:
         index = error.problem_mark.line if error.problem_mark else 0
-        text = b"".join(data.split(b"\n", index + 1)[index : index + 1])[:500]
+        # YAML often notices a fault one line late.
+        text = b"\n".join(data.split(b"\n", index + 1)[max(index - 1, 0) : index + 1])[-1000:]
         raise _refuse(f"not valid YAML: {error.problem}", _syntax_hint(text), index + 1) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1

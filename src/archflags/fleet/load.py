@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 from pathlib import Path
 
@@ -116,7 +117,13 @@ def _fleet(path: Path, document: Node) -> Fleet:
 
 
 def load_fleet(path: Path) -> Fleet:
+    # A large fleet is millions of objects and no cycle: collecting would take a third of the time.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         return _fleet(path, parse(read_bytes(path, MOST_BYTES)))
     except ArchflagsError as error:
         raise error.at(path) from None
+    finally:
+        if collecting:
+            gc.enable()
