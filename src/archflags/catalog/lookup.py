@@ -1,4 +1,4 @@
-"""Any name of a CPU: a level, a microarchitecture, a hypervisor's model or a model string."""
+"""Any name of a CPU: a level, a microarchitecture, a guest model, a model string or an instance."""
 
 from __future__ import annotations
 
@@ -29,9 +29,15 @@ def cpu_named(text: str) -> Cpu:
         )
     name = text.strip()
     cpu = _microarch(name) or _guest(name) or find_model(name) or _server_code_name(name)
-    if cpu is None:
-        raise _unknown(name)
-    return cpu
+    if cpu:
+        return cpu
+    if re.search(_OTHER_ARCHITECTURE, name):
+        raise ArchflagsError(
+            f"{name!r} is not an x86-64 CPU", "It needs a build of its own: leave it out."
+        )
+    if instance := _instance(name):
+        return instance
+    raise _unknown(name)
 
 
 def _microarch(name: str) -> Cpu | None:
@@ -56,11 +62,16 @@ def _server_code_name(name: str) -> Cpu | None:
     return find_microarch("".join(word for word in words_of(name) if word not in ("xeon", "epyc")))
 
 
+def _instance(name: str) -> Cpu | None:
+    """`aws/c5`, or a whole type such as `c5.large`. Most fleets need not load the clouds' names."""
+    from archflags.catalog.instance_types import split_provider
+    from archflags.catalog.instances import find_instance, instance_named
+
+    provider, _ = split_provider(name)
+    return instance_named(name) if provider else find_instance(name)
+
+
 def _unknown(name: str) -> ArchflagsError:
-    if re.search(_OTHER_ARCHITECTURE, name):
-        return ArchflagsError(
-            f"{name!r} is not an x86-64 CPU", "It needs a build of its own: leave it out."
-        )
     plain = " ".join(words_of(name))
     near = did_you_mean(plain, [*guest_names(), *microarch_names(), *models_near(name)])
     return ArchflagsError(

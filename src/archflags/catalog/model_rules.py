@@ -1,7 +1,7 @@
 """The vendors' naming rules, in data/models_<vendor>.txt.
 
 A row of one cell starts a product line: its names, a colon, and the other words that may stand
-before a part number. Any of these, and the vendor's name, may be left out.
+before a part number. Any of these, and the vendor's name, may be left out, unless it ends in `!`.
 
     xeon: scalable bronze silver gold platinum
     [345689]2##* | cascadelake-sp
@@ -23,7 +23,7 @@ from typing import NamedTuple
 from archflags.tables import read_table
 
 VENDORS = ("intel", "amd", "hygon", "zhaoxin", "via")
-_TO_REGEX = str.maketrans({"#": r"\d", "*": r"[a-z]{0,3}\+?", "+": r"\+", "-": ""})
+_TO_REGEX = str.maketrans({"#": r"\d", "*": "[a-z]{0,3}", "+": r"\+", "-": ""})
 _FIRST_CHARACTERS = re.compile(r"((\[.*?\]|.)\?)?(\[.*?\]|.)")
 
 
@@ -33,6 +33,7 @@ class Rule(NamedTuple):
     names: frozenset[str]
     #: All that may stand before the part number.
     words: frozenset[str]
+    required: frozenset[str]
     patterns: str
     cpu: str
 
@@ -43,10 +44,11 @@ def all_rules() -> list[Rule]:
     for vendor in VENDORS:
         for row in read_table(__file__, f"data/models_{vendor}.txt"):
             if len(row) == 1:
-                names, others = (frozenset(part.split()) for part in row[0].split(":"))
-                words = names | others | {vendor}
+                names = frozenset(row[0].partition(":")[0].split())
+                words = frozenset(re.findall(r"[\w+]+", f"{vendor} {row[0]}"))
+                required = frozenset(re.findall(r"(\w+)!", row[0]))
             else:
-                rules.append(Rule(vendor, names, words, *row))
+                rules.append(Rule(vendor, names, words, required, *row))
     return rules
 
 
@@ -73,11 +75,12 @@ def split_number(words: list[str]) -> tuple[frozenset[str], str]:
 
 @cache
 def _candidates(line: frozenset[str], first: str) -> list[tuple[re.Pattern[str], Rule]]:
-    """Compile only the patterns that can start with this character, as compiling is the slow part."""
+    """Compile only the patterns that can start with this character: compiling is the slow part."""
     starts = {first, "#"} if first.isdigit() else {first}
     return [
         (re.compile(pattern.translate(_TO_REGEX)), rule)
         for rule in _rules_with(line)
+        if rule.required <= line
         for pattern in rule.patterns.split()
         if not starts.isdisjoint(next(_FIRST_CHARACTERS.finditer(pattern))[0])
     ]

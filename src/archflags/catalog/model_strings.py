@@ -4,49 +4,28 @@ from __future__ import annotations
 
 import re
 
+_CLOCK = re.compile(r"(@|\bt )? ?\b[\d.]+\+? ?[gm]hz")
 _DECORATION = re.compile(
     r"""
-      \((r|tm|\d+)\)                               # trademarks, or a count of threads
-    | ^\s*(model\ name\s*:|\d+\ ?[x×]\s)           # a label, or a count of sockets
+      \(\s*(r|tm|\d+|capable)\)                    # trademarks, or a count of threads
+    | ^\s*(model\ name\s*:|\d+\ ?[x\u00d7]\s)      # a label, or a count of sockets
     | \b\d+(st|nd|rd|th)\ gen(eration)?(?=.*\d\d)  # the part number repeats it
     | \b(\d+|dual|triple|quad|six|eight|twelve|sixteen)[ -]?cores?\b
-    | (\bwith|\bw/|(\+\ amd\ )?radeon|\br\d,).*         # the graphics
-    | \b[gr]-series
+    | ((with|w/|\+)\ ?(amd\ )?)?radeon.*           # the graphics
+    | \br\d(,.*|$)                                 # or only their grade
+    | \b(black|creator|extreme|microsoft\ surface)(?=.*edition)
+    | \b(0|apu|cpu|desktop\ kit|edition|emb(edded)?|mobile|pro|processors?|soc|technology)\b
+    | \b([gr]-)?series
     """,
     re.VERBOSE,
 )
-_CLOCK = re.compile(r"(@|\bt )? *\b[\d.]+\+? ?[gm]hz")
 _WORD = re.compile(r"[a-z]{3,}\+?|[a-z0-9+]+")
-
-_FILLER = frozenset(
-    [
-        "0",
-        "apu",
-        "black",
-        "cpu",
-        "creator",
-        "desktop",
-        "edition",
-        "emb",
-        "embedded",
-        "kit",
-        "microsoft",
-        "mobile",
-        "pro",
-        "processor",
-        "processors",
-        "series",
-        "soc",
-        "surface",
-        "technology",
-    ]
-)
 
 
 def words_of(text: str) -> list[str]:
     """`Intel(R) Xeon(R) CPU E5-2650 v4 @ 2.20GHz` gives intel, xeon, e5, 2650 and v4."""
-    bare = _DECORATION.sub(" ", _CLOCK.sub(" ", text.lower()))
-    return [word for word in _WORD.findall(bare) if word not in _FILLER]
+    bare = _CLOCK.sub(" ", " ".join(text.lower().replace("_", " ").split()))
+    return _WORD.findall(_DECORATION.sub(" ", bare))
 
 
 def clock_of(text: str) -> str:

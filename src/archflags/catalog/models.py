@@ -43,7 +43,7 @@ def _rules_for(text: str) -> list[Rule]:
     rules = rules_for_part(line, number)
     if number.isdigit() and line.issubset(VENDORS):
         # Digits alone could belong to any line, so they count only for parts that have none.
-        return [rule for rule in rules if rule.words == line]
+        return [rule for rule in rules if rule.words == line or line & rule.names]
     return rules
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -11,11 +12,14 @@ import typer
 
 from archflags.cli.common import Format, FormatOption, paint, print_json
 from archflags.errors import ArchflagsError
+from archflags.files import MIB
 from archflags.isa.features import Features
 from archflags.isa.levels import LEVELS, level_of, next_level
 
 if TYPE_CHECKING:
     from archflags.catalog.cpu import Cpu
+
+_INPUT_LIMIT = 8 * MIB
 
 
 def command(
@@ -53,25 +57,28 @@ def command(
 def _queries(names: list[str]) -> Iterator[str]:
     for name in names:
         if name == "-":
-            lines = sys.stdin.buffer.read().decode("utf-8-sig", "replace").splitlines()
-            yield from filter(None, map(str.strip, lines))
+            yield from filter(None, map(str.strip, _standard_input().splitlines()))
         else:
-            yield name
+            yield os.fsencode(name).decode(errors="replace")
+
+
+def _standard_input() -> str:
+    data = sys.stdin.buffer.read(_INPUT_LIMIT + 1)
+    if len(data) > _INPUT_LIMIT:
+        raise ArchflagsError(
+            f"standard input is over the limit of {_INPUT_LIMIT // MIB} MiB",
+            "Give one name a line, and each name once (sort -u).",
+        )
+    return data.decode("utf-8-sig", "replace")
 
 
 def _answer(query: str) -> Cpu | ArchflagsError:
-    from archflags.catalog.instance_types import split_provider
-    from archflags.catalog.instances import find_instance, instance_named
     from archflags.catalog.lookup import cpu_named
 
     try:
         return cpu_named(query)
-    except ArchflagsError as unknown_cpu:
-        try:
-            provider, _ = split_provider(query)
-            return (instance_named if provider else find_instance)(query) or unknown_cpu
-        except ArchflagsError as bad_instance:
-            return bad_instance
+    except ArchflagsError as error:
+        return error
 
 
 def _entry(query: str, answer: Cpu | ArchflagsError) -> dict[str, object]:
