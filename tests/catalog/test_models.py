@@ -51,7 +51,8 @@ def test_typed_names_across_the_product_lines(level):
     each(
         """Intel(R) Xeon(R) CPU           E5-2650 v4 @ 2.20GHz; INTEL® XEON® PROCESSOR E5-2650 V4;
         E5 2650v4; xeon_e5_2650_v4; 2 x Xeon E5-2650 v4 (48) @ 2.9 GHz;
-        model name\t: Xeon E5\N{NON-BREAKING HYPHEN}2650\N{NO-BREAK SPACE}v4; 12-core Xeon E5-2650 v4"""
+        model name\t: Xeon E5\N{NON-BREAKING HYPHEN}2650\N{NO-BREAK SPACE}v4;
+        12-core Xeon E5-2650 v4"""
     ),
 )
 def test_one_part_however_it_is_written(text):
