@@ -1,9 +1,12 @@
-"""rustc's switches for a target."""
+"""rustc's switches for a target, and a Cargo configuration that sets them."""
 
 from __future__ import annotations
 
-from archflags.isa.features import FEATURES
+from archflags.emit.heading import heading
+from archflags.emit.render import render
+from archflags.isa.features import FEATURES, Features, closure, in_table_order
 from archflags.isa.levels import Target
+from archflags.plan.model import Plan
 
 _RUST_SPELLINGS = {"bmi": "bmi1", "cx16": "cmpxchg16b", "pclmul": "pclmulqdq", "rdrnd": "rdrand"}
 
@@ -17,9 +20,34 @@ _STABLE = """
 """
 
 
+def _switch(sign: str, features: Features) -> list[str]:
+    names = (_RUST_SPELLINGS.get(name, name) for name in in_table_order(features))
+    stable = _STABLE.split()
+    listed = ",".join(sign + name for name in names if name in stable)
+    return [f"-Ctarget-feature={listed}"] if listed else []
+
+
 def rust_flags(target: Target) -> list[str]:
     """The words for RUSTFLAGS. Put them last: of several `-Ctarget-cpu`, rustc takes the last."""
-    names = (_RUST_SPELLINGS.get(name, name) for name in FEATURES if name in target.extras)
-    stable = _STABLE.split()
-    extras = ",".join(f"+{name}" for name in names if name in stable)
-    return [f"-Ctarget-cpu={target.level}", *([f"-Ctarget-feature={extras}"] if extras else [])]
+    return [f"-Ctarget-cpu={target.level}", *_switch("+", target.extras)]
+
+
+def rust_limits(plan: Plan) -> list[str]:
+    """Words that switch off what some host lacks, even under a later `-Ctarget-cpu=native`."""
+    missing = frozenset(FEATURES) - plan.common
+    # Switching a feature off takes along those that need it.
+    return _switch("-", frozenset(name for name in missing if not missing & _rust_needs(name)))
+
+
+def _rust_needs(name: str) -> Features:
+    """GCC's AVX implies XSAVE, and its SSE4.2 POPCNT; LLVM's do not."""
+    return closure([name]) - {name, "xsave", "popcnt"}
+
+
+def generate(plan: Plan) -> str:
+    return render(
+        "toolchains/cargo.toml.j2",
+        **heading(plan),
+        rust_flags=rust_flags(plan.baseline),
+        limits=rust_limits(plan),
+    )

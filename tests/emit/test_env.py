@@ -1,0 +1,81 @@
+import pytest
+
+from support import need, run, write
+from support.python_builds import CORE2, V3
+from support.toolchains import PROGRAM, emit, runs_on
+
+
+@pytest.fixture
+def project(tmp_path):
+    folder = write(tmp_path / "my project", {"main.c": PROGRAM})
+    emit("env", CORE2, folder / "env.sh")
+    return folder
+
+
+def sourced(project, script, shell="sh", **options):
+    command = [need(shell), *(["sh"] if shell == "busybox" else []), "-euc"]
+    return run(*command, f". ./env.sh\n{script}", cwd=project, **options)
+
+
+def test_make_obeys_whatever_compiler_and_flags_it_hard_codes(project):
+    write(project, {"Makefile": "CC = gcc\nCFLAGS = -O3 -march=native\nmain:\n"})
+    run(need("make"), cwd=project)
+    assert not runs_on("core2duo", project / "main")
+    sourced(project, "make -B")
+    assert runs_on("core2duo", project / "main")
+
+
+@pytest.mark.parametrize(
+    ("shell", "compiler"),
+    [("bash", "clang-14"), ("busybox", "x86_64-linux-gnu-gcc"), ("sh", "$CC")],
+)
+def test_other_shells_and_compilers(project, tmp_path, shell, compiler):
+    need("clang-14")
+    env = {"CC": need("gcc"), "XDG_CACHE_HOME": tmp_path / "my cache"}
+    sourced(project, f"{compiler} -O3 -march=native main.c -o main", shell, env=env)
+    assert runs_on("core2duo", project / "main")
+
+
+def test_cmake_obeys_with_a_compiler_set_by_path(project):
+    lists = f"""
+        cmake_minimum_required(VERSION 3.18)
+        project(p C)
+        set(CMAKE_C_COMPILER {need("gcc")})
+        add_compile_options(-O3 -march=native)
+        add_executable(main main.c)
+    """
+    write(project, {"CMakeLists.txt": lists})
+    sourced(project, "cmake -GNinja -Bbuild && ninja -Cbuild")
+    assert runs_on("core2duo", project / "build/main")
+
+
+def test_what_cannot_be_replaced_is_refused(project):
+    for command in (f"{need('gcc')} -march=native", "gcc -mavx2"):
+        result = sourced(project, f"{command} -c main.c", check=False)
+        assert result.returncode != 0
+        assert "archflags: error" in result.stderr
+
+
+def test_keep_counts_from_the_fleets_folder(project):
+    emit("env", CORE2 + "build: {keep: [src/fast.c]}", project / "env.sh")
+    write(project, {"src/fast.c": "int a;"})
+    run("sh", "-ec", ". ../env.sh; cc -mavx2 -c fast.c", cwd=project / "src")
+
+
+def test_the_last_file_sourced_counts_and_the_users_values_stay(project):
+    emit("env", V3, project / "v3.sh")
+    script = '. ./v3.sh; . ./v3.sh; echo "$RUSTFLAGS|$GOAMD64|${CFLAGS-unset}"; cc -E -dM main.c'
+    output = sourced(project, script, env={"RUSTFLAGS": "-g"}).stdout
+    assert output.startswith("-g -Ctarget-cpu=x86-64-v3|v3|unset\n")
+    assert "__AVX2__" in output
+
+
+def test_a_hosts_name_stays_text(project):
+    name = "$(touch made) ARCHFLAGS_END '"
+    emit("env", f'hosts: [{{name: "{name}", guest: core2duo}}]', project / "env.sh")
+    assert name in sourced(project, "cc -mavx2 -c main.c", check=False).stderr
+    assert not (project / "made").exists()
+
+
+def test_shellcheck_finds_nothing(project):
+    run(need("shellcheck"), project / "env.sh", emit("go", V3, project / "go.sh"))

@@ -1,0 +1,59 @@
+"""Building the `checksum` example projects, and running what comes out."""
+
+import shutil
+import sys
+import zipfile
+
+from support import EXAMPLES, SIGILL, qemu, run
+
+TABLE = '[tool.archflags]\nfleet = "fleet.yaml"\n'
+CORE2 = "hosts: [{guest: core2duo}]\n"
+V3 = "hosts: [x86-64-v3]\n"
+
+_CHECK = "import checksum; assert checksum.of(bytes(range(200))) == 2646700"
+
+
+def example(name, folder):
+    """A copy of an example, at a path with a space."""
+    return shutil.copytree(EXAMPLES / name, folder / "my project")
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def call_backend(project, backend, hook, *arguments, **options):
+    """Call a PEP 517 hook as no known frontend does, so that only entry points see the build."""
+    code = (
+        "import importlib, sys\n"
+        "print(getattr(importlib.import_module(sys.argv[1]), 'build' + sys.argv[2])(*sys.argv[3:]))"
+    )
+    hook = hook.removeprefix("build")
+    return run(sys.executable, "-c", code, backend, hook, *arguments, cwd=project, **options)
+
+
+def build(project, *arguments, **options):
+    """Run the `build` frontend without isolation."""
+    return run(sys.executable, "-m", "build", "-n", "-x", *arguments, project, **options)
+
+
+def announcements(result):
+    lines = (result.stdout + result.stderr).splitlines()
+    return [line.strip() for line in lines if "archflags: holding" in line]
+
+
+def unpacked_wheel(project):
+    [wheel] = project.glob("dist/*.whl")
+    shutil.rmtree(project / "dist/unpacked", ignore_errors=True)
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(project / "dist/unpacked")
+    return project / "dist/unpacked"
+
+
+def runs_on_core2(folder):
+    """Whether the module in this folder works or dies of SIGILL. Anything else fails the test."""
+    result = qemu("core2duo", sys.executable, "-S", "-c", _CHECK, cwd=folder)
+    assert result.returncode in (0, SIGILL), result.stderr
+    return result.returncode == 0

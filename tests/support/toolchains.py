@@ -1,0 +1,31 @@
+"""A C program that dies on a Core 2 if it is built for the builder, and files emitted for it."""
+
+import importlib
+
+from support import SIGILL, qemu
+from support.plans import plan_of
+
+PROGRAM = """
+unsigned char data[256];
+int main(int count, char **words) {
+  unsigned sum = 0;
+  for (int i = 0; i < 200 + count; i++) sum += data[i] * data[i];
+  return sum;
+}
+"""
+
+
+def emit(kind, fleet_text, path):
+    """Write a fleet beside `path`, and the file of this kind to it."""
+    text = importlib.import_module(f"archflags.emit.{kind}").generate(
+        plan_of(path.parent, fleet_text)
+    )
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def runs_on(cpu, program):
+    """Whether it works or dies of SIGILL. Anything else fails the test."""
+    result = qemu(cpu, program)
+    assert result.returncode in (0, SIGILL), result.stderr
+    return result.returncode == 0
