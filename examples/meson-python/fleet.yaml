@@ -1,0 +1,5 @@
+hosts:
+  - name: intel
+    cpu: Xeon Platinum 8468V
+  - name: legacy-vm
+    guest: core2duo

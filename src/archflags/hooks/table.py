@@ -1,0 +1,87 @@
+"""The `[tool.archflags]` table of the project that is being built."""
+
+from __future__ import annotations
+
+import re
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from archflags.errors import ArchflagsError, did_you_mean
+
+#: Build backends run in the project's folder (PEP 517).
+PYPROJECT = Path("pyproject.toml")
+
+_EXAMPLES = {"fleet": "fleet.yaml", "backend": "mesonpy"}
+
+
+class Table(NamedTuple):
+    fleet: Path
+    #: The backend that `archflags.backend` wraps.
+    backend: str | None
+    #: The project's `build-system.build-backend`.
+    build_backend: str | None
+    #: All of pyproject.toml.
+    document: dict[str, Any]
+
+
+def table_error(cause: str, hint: str, key: str | None = None) -> ArchflagsError:
+    """An error at the line of one of the table's keys, or else of its heading."""
+    text = PYPROJECT.read_text(encoding="utf-8", errors="replace")
+    heading = re.search(r"(?im)^[ \t]*\[[^\n\]]*arch.?flag", text)
+    start = heading.start() if heading else 0
+    found = key and re.compile(rf"(?m)^[ \t\"']*{re.escape(key)}[ \t\"']*=").search(text, start)
+    place = found or heading
+    line = text.count("\n", 0, place.start()) + 1 if place else None
+    return ArchflagsError(cause, hint, PYPROJECT, line)
+
+
+def _parse(data: bytes) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except ValueError as error:
+        raise ArchflagsError(f"it is not TOML: {error}", file=PYPROJECT) from None
+
+
+def _refuse_misspelt_heading(document: dict[str, Any]) -> None:
+    for prefix, tables in [
+        ("", document),
+        *((f"{key}.", value) for key, value in document.items()),
+    ]:
+        for name, table in tables.items() if isinstance(tables, dict) else ():
+            ours = re.fullmatch(r"arch.?flags?", name, re.IGNORECASE)
+            if ours and isinstance(table, dict) and "fleet" in table:
+                raise table_error(f"unknown table [{prefix}{name}]", "Write [tool.archflags].")
+
+
+def _check(table: object) -> dict[str, str]:
+    if not isinstance(table, dict):
+        raise table_error("tool.archflags is not a table", "Write [tool.archflags].")
+    for key, value in table.items():
+        if key not in _EXAMPLES:
+            hint = f"{did_you_mean(key, _EXAMPLES)}The keys are {' and '.join(_EXAMPLES)}."
+            raise table_error(f"unknown key {key!r} in [tool.archflags]", hint, key)
+        if not isinstance(value, str) or not value.strip():
+            raise table_error(f"{key} needs a text", f'Write {key} = "{_EXAMPLES[key]}".', key)
+    if "fleet" not in table:
+        raise table_error("[tool.archflags] names no fleet", 'Add fleet = "fleet.yaml".')
+    return table
+
+
+def find_table() -> Table | None:
+    """The table, or None where the project has not opted in."""
+    data = PYPROJECT.read_bytes() if PYPROJECT.is_file() else b""
+    if b"archflags" not in data and b"fleet" not in data:
+        return None
+    document = _parse(data)
+    if "archflags" not in document.get("tool", {}):
+        _refuse_misspelt_heading(document)
+        return None
+    table = _check(document["tool"]["archflags"])
+    build_backend = document.get("build-system", {}).get("build-backend")
+    return Table(Path(table["fleet"]), table.get("backend"), build_backend, document)

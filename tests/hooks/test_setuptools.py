@@ -1,0 +1,189 @@
+import sys
+import tarfile
+
+import pytest
+
+from archflags.build.shims import build_environment
+from archflags.isa.levels import Target
+from archflags.plan.resolve import load_plan
+from support import EXAMPLES, need, run, write
+from support.python_builds import (
+    CORE2,
+    TABLE,
+    V3,
+    announcements,
+    build,
+    call_backend,
+    edit,
+    example,
+    runs_on_core2,
+    unpacked_wheel,
+)
+
+BACKEND = "setuptools.build_meta"
+
+# A compiler by its full path after project(), and a launcher of the project's own: no shim sees it.
+CMAKE_LISTS = """
+cmake_minimum_required(VERSION 3.18)
+project(checksum C)
+set(CMAKE_C_COMPILER {compiler})
+set(CMAKE_C_COMPILER_LAUNCHER env)
+set(CMAKE_C_FLAGS "${{CMAKE_C_FLAGS}} -O3 -march=native")
+include(ArchFlags)
+add_library(checksum MODULE checksum.c)
+target_include_directories(checksum PRIVATE "${{HEADERS}}")
+set_target_properties(checksum PROPERTIES PREFIX "")
+install(TARGETS checksum DESTINATION .)
+"""
+
+RUN_CMAKE = """
+import subprocess, sysconfig
+headers = "-DHEADERS=" + sysconfig.get_path("include")
+def run_cmake():
+    subprocess.run(["cmake", "-S.", "-Bbuild", "-GUnix Makefiles", headers], check=True)
+    subprocess.run(["cmake", "--build", "build"], check=True)
+"""
+
+BEFORE_SETUP = f"""{RUN_CMAKE}
+run_cmake()
+from setuptools import setup
+setup(py_modules=[])
+"""
+
+INSIDE_SETUP = f"""{RUN_CMAKE}
+import shutil
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+class Build(build_ext):
+    def build_extension(self, extension):
+        run_cmake()
+        self.mkpath(self.build_lib)
+        shutil.copy("build/checksum.so", self.get_ext_fullpath("checksum"))
+setup(ext_modules=[Extension("checksum", [])], cmdclass={{"build_ext": Build}})
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    return example("setuptools", tmp_path)
+
+
+def with_cmake(project, setup):
+    lists = CMAKE_LISTS.format(compiler=need("gcc"))
+    write(project, {"CMakeLists.txt": lists, "setup.py": setup})
+
+
+def setup_py(project, *arguments, **options):
+    return run(sys.executable, "setup.py", *arguments, cwd=project, **options)
+
+
+def test_what_a_native_build_left_is_not_reused(project):
+    def works():
+        call_backend(project, BACKEND, "build_wheel", "dist")
+        return runs_on_core2(unpacked_wheel(project))
+
+    edit(project / "pyproject.toml", TABLE, "# no table\n")
+    assert not works()
+    edit(project / "pyproject.toml", "# no table\n", TABLE)
+    assert works()
+
+
+def test_an_sdist_holds_the_fleet_and_its_wheel_obeys(project):
+    assert len(announcements(build(project))) == 1
+    with tarfile.open(project / "dist/checksum-1.0.tar.gz") as sdist:
+        assert "checksum-1.0/fleet.yaml" in sdist.getnames()
+    assert runs_on_core2(unpacked_wheel(project))
+
+
+def test_an_editable_build_obeys_with_a_compiler_given_by_path(project):
+    call_backend(project, BACKEND, "build_editable", "dist", env={"CC": need("gcc")})
+    assert runs_on_core2(project)
+
+
+def test_a_setup_py_that_runs_cmake_in_a_command(project):
+    with_cmake(project, INSIDE_SETUP)
+    write(project, {"own.cmake": "set(OWN ON)"})
+    check = 'if(NOT OWN)\nmessage(FATAL_ERROR "no toolchain")\nendif()\nadd_library'
+    edit(project / "CMakeLists.txt", "add_library", check)
+    env = {"CMAKE_TOOLCHAIN_FILE": project / "own.cmake"}
+    call_backend(project, BACKEND, "build_wheel", "dist", env=env)
+    assert runs_on_core2(unpacked_wheel(project))
+
+
+def test_a_setup_py_that_runs_cmake_first_of_all(project):
+    with_cmake(project, BEFORE_SETUP)
+    assert len(announcements(build(project, "-w"))) == 1
+    assert runs_on_core2(project / "build")
+    write(project, {"fleet.yaml": V3})
+    setup_py(project, "--version")
+    assert not runs_on_core2(project / "build")
+
+
+def test_a_cmake_folder_from_before_the_table_is_rebuilt(project):
+    with_cmake(project, BEFORE_SETUP)
+    edit(project / "CMakeLists.txt", "include(ArchFlags)", "")
+    edit(project / "CMakeLists.txt", "set(CMAKE_C_COMPILER_LAUNCHER env)", "")
+    edit(project / "pyproject.toml", TABLE, "# no table\n")
+    setup_py(project, "--version")
+    assert not runs_on_core2(project / "build")
+    edit(project / "pyproject.toml", "# no table\n", TABLE)
+    setup_py(project, "--version")
+    assert runs_on_core2(project / "build")
+
+
+def test_make_rebuilds_when_the_fleet_changes_and_only_then(project):
+    makefile = "checksum.so: checksum.c\n\tgcc -shared -fPIC -O3 -march=native -I$(H) $< -o $@\n"
+    script = "import os, sysconfig\nos.system('make H=' + sysconfig.get_path('include'))"
+    files = {"Makefile": makefile, "setup.py": script, "fleet.yaml": V3}
+    write(project, {**files, "venv/pyvenv.cfg": "", "venv/other.so": ""})
+    need("make")
+    setup_py(project)
+    assert not runs_on_core2(project)
+    assert "up to date" in setup_py(project).stdout
+    write(project, {"fleet.yaml": CORE2})
+    setup_py(project)
+    assert runs_on_core2(project)
+    assert (project / "venv/other.so").stat().st_mtime > 0
+
+
+def test_classic_scikit_build(project):
+    lists = (EXAMPLES / "scikit-build-core/CMakeLists.txt").read_text()
+    write(project, {"CMakeLists.txt": lists, "setup.py": "from skbuild import setup\nsetup()"})
+    result = call_backend(project, BACKEND, "build_wheel", "dist")
+    assert len(announcements(result)) == 1
+    assert runs_on_core2(unpacked_wheel(project) / "checksum-1.0.data/data")
+
+
+def test_a_compiler_that_nothing_can_reach_fails_on_native(project):
+    script = (
+        f"import subprocess\nsubprocess.check_call([{need('gcc')!r}, '-march=native', '-c', 'a.c'])"
+    )
+    write(project, {"setup.py": script, "a.c": "int a;"})
+    result = setup_py(project, check=False)
+    assert result.returncode != 0
+    assert "archflags: error: -march=native" in result.stderr
+
+
+def test_a_build_for_a_tier_gets_the_tier(project):
+    tier = build_environment(load_plan(project / "fleet.yaml"), Target("x86-64-v3"))
+    edit(
+        project / "checksum.c",
+        "static PyObject",
+        "#ifndef __AVX2__\n#error\n#endif\nstatic PyObject",
+    )
+    assert "to the tier" in setup_py(project, "build_ext", env=tier).stderr
+
+
+def test_a_misspelt_key_ends_the_build(project):
+    edit(project / "pyproject.toml", "fleet = ", "fleets = ")
+    result = setup_py(project, "build", check=False)
+    assert result.returncode == 2
+    assert "pyproject.toml:11: unknown key 'fleets'" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_other_programs_in_the_project_are_left_alone(project):
+    script = "import os; print('ARCHFLAGS_LAUNCHERS' in os.environ)"
+    write(project, {"build_wheel.py": script})
+    for arguments in (["build_wheel.py", "setup.py"], ["-c", script, "build_wheel"]):
+        assert run(sys.executable, *arguments, cwd=project).stdout == "False\n"
