@@ -11,7 +11,11 @@ from archflags.isa.features import FEATURES, Features, find_feature, usable
 from archflags.tables import read_table
 
 # Model strings hold commas and plus signs too: `(Skylake, IBRS)`, `R7, 10 COMPUTE CORES 4C+6G`.
-_FIRST_OPTION = r"(?i),(?![^()]*\))(?= ?(?:[+-]|[\w.-]+ ?(?:[=,;]|$)|$))| (?=[+-]\w)|(?=\+[a-z])"
+_FIRST_OPTION = r"""(?ix)
+    , (?![^()]{0,40}\)) (?=\ ?(?: [+-] | [\w.-]+\ ?(?:[=,;]|$) | $ ))
+    | \  (?=[+-]\w)
+    | (?=\+[a-z])
+"""
 _ON, _OFF = ("", "on", "true", "yes", "1"), ("off", "false", "no", "0")
 _EXTENDED_LEAVES = 0x80000000
 

@@ -58,7 +58,9 @@ def _find_brand(key: str) -> Cpu | None:
 def _find_model(name: str) -> Cpu | None:
     key = squash(re.sub(r"(?i)\((r|tm)\)|^(qemu|libvirt|kvm|proxmox)/(?!x86)", "", name))
     if re.match("vmware|vsphere|evc", key) or key.endswith(("evc", "evcmode")):
-        key = "evc" + re.sub("vmware|vsphere|evc|mode|baseline|intel|amd|gen(eration)?", "", key)
+        key = "evc" + re.sub(
+            "vmware|vsphere|evc|mode|baseline|intel|amd|generation|gen(?!oa)", "", key
+        )
     return _model(key) if key in _rows() else _find_brand(key)
 
 

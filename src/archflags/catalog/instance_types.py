@@ -16,6 +16,7 @@ _PROVIDERS = {
     **dict.fromkeys(("alibaba", "alibabacloud", "alicloud", "aliyun"), "alibaba"),
 }
 
+_LONGEST_TYPE = 64
 _SIZE = r"(?:nano|micro|tiny|small|medium|large|\d*xlarge|metal(?:-\d+xl)?)"
 _GCP_SHAPE = (
     r"(?:standard|custom|micro|small|medium|highcpu|(?:high|ultra|mega|hyper|edge|max)(?:mem|gpu))"
@@ -41,8 +42,10 @@ def split_provider(text: str) -> tuple[str | None, str]:
 
 def family_of_type(provider: str, name: str) -> str | None:
     """The squashed family, where `name` is a type as this provider's API spells it."""
-    if provider == "gcp" and name.startswith("custom-"):
+    if provider == "gcp" and re.match(r"custom-\d", name):
         name = f"n1-{name}"
+    if len(name) > _LONGEST_TYPE:
+        return None
     match = re.fullmatch(_TYPES[provider], name.replace(" v", "_v"))
     return squash("".join(match.groups())) if match else None
 

@@ -13,7 +13,7 @@ from archflags.catalog.instance_types import (
     possible_families,
     split_provider,
 )
-from archflags.catalog.microarchs import changed, microarch
+from archflags.catalog.microarchs import changed, microarch, shared_by
 from archflags.catalog.spelling import expand_braces, squash
 from archflags.errors import ArchflagsError, did_you_mean
 from archflags.isa.levels import level_of
@@ -48,8 +48,7 @@ def instance_names() -> list[str]:
 
 
 def _shared(name: str, cpus: list[Cpu]) -> Cpu:
-    features = frozenset.intersection(*(cpu.features for cpu in cpus))
-    return Cpu(name, features, cpus[-1].usual, cpus[0].identity)
+    return shared_by(cpus)._replace(name=name, usual=cpus[-1].usual)
 
 
 def _promise(family: _Family, text: str) -> Cpu:
@@ -89,7 +88,7 @@ def find_instance(text: str) -> Cpu | None:
 
 
 def instance_named(text: str) -> Cpu:
-    """What `instance:` takes. A family of several providers needs one named, if the level varies."""
+    """What `instance:` takes. A family of several clouds needs one named if the level varies."""
     found = _candidates(text, bare_families=True)
     if not found:
         raise ArchflagsError(

@@ -8,10 +8,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from archflags.catalog.cpu import Cpu
+from archflags.catalog.microarchs import shared_by
 from archflags.errors import ArchflagsError
 from archflags.files import MIB, read_bytes
 from archflags.fleet.cpu_fields import CpuFields, cpu_fields
-from archflags.fleet.flag_lists import FlagList, flag_lists
+from archflags.fleet.flag_lists import FlagList, ends_in_flags, flag_lists
 from archflags.fleet.model import Host
 from archflags.fleet.plain_text import plain_text
 from archflags.fleet.probe_format import read_probe_lines
@@ -45,7 +46,9 @@ def parse_capture(data: bytes, name: str) -> Host:
         )
     lists = flag_lists(text)
     host = _by_flags(fields, lists) if lists else _by_model_name(fields)
-    if fields.narrow:
+    if ends_in_flags(text):
+        notes += ("its capture ends within the flags: if it is cut short, the host has more",)
+    if fields.is_32_bit:
         notes += ("its CPU is 64-bit but its system is not, so it runs no x86-64 build as it is",)
     return host._replace(name=name, os=system, runtime=runtime, notes=host.notes + notes)
 
@@ -83,13 +86,13 @@ def _by_model_name(fields: CpuFields) -> Host:
             "it has no flags and shows a hypervisor, which may hide features of the model",
             _CAPTURE_AGAIN,
         )
-    described = _one_line(fields.names[0])
+    cpu, described = shared_by(cpus), _one_line(fields.names[0])
     return Host(
         name="",
-        features=frozenset.intersection(*(cpu.features for cpu in cpus)),
-        usual=frozenset.intersection(*(cpu.usual for cpu in cpus)),
+        features=cpu.features,
+        usual=cpu.usual,
         described=described,
-        identity=fields.identity if fields.identity.family else cpus[0].identity,
+        identity=fields.identity if fields.identity.family else cpu.identity,
         notes=(f"its capture has no flags, so its model name decides: {described}",),
     )
 
@@ -100,7 +103,7 @@ def _readings(name: tuple[str, ...]) -> list[Cpu]:
     from archflags.catalog.lookup import cpu_named
 
     cpus = []
-    for reading in {"".join(name), " ".join(name)}:
+    for reading in ("".join(name), " ".join(name)):
         with suppress(ArchflagsError):
             cpus.append(cpu_named(reading))
     if not cpus:

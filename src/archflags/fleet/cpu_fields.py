@@ -10,24 +10,19 @@ from typing import NamedTuple
 
 from archflags.catalog.cpu import Identity
 
-_VENDORS = (
-    "GenuineIntel",
-    "AuthenticAMD",
-    "HygonGenuine",
-    "CentaurHauls",
-    "Shanghai",
-    "VirtualApple",
-)
-_NAME_LABELS = ("model name", "machdep.cpu.brand_string")
-# As util-linux's lscpu-virt.c names them, and the BIOS vendor of QEMU.
+_VENDORS = {"GenuineIntel", "AuthenticAMD", "HygonGenuine", "CentaurHauls", "Shanghai"}
+_NAME_LABELS = {"model name", "machdep.cpu.brand_string"}
+# As lscpu names them, and the BIOS vendor of QEMU.
 _HYPERVISORS = {
     *("KVM", "QEMU", "Xen", "VMware", "Microsoft", "Parallels", "Oracle", "Innotek GmbH"),
     *("Windows Subsystem for Linux", "User-mode Linux"),
 }
-_FOREIGN_MACHINE = (
-    r"(?i)(aarch64|arm|ppc|powerpc|s390|riscv|loongarch|mips|sparc|parisc|sw_64|ia64|alpha|e2k)\w*"
+# How `uname -m` starts elsewhere.
+_FOREIGN_MACHINES = (
+    *("aarch64", "arm", "ARM64", "ppc", "powerpc", "s390", "riscv", "loongarch", "mips"),
+    *("sparc", "parisc", "sw_64", "ia64", "alpha", "e2k"),
 )
-# Lines that only another architecture's /proc/cpuinfo or sysctl has: the label, how its value starts.
+# Lines of other architectures: the label, and how its value may start.
 _FOREIGN_LINES = {
     "cpu implementer": (("",), "Arm"),
     "features": (("fp asimd", "half thumb", "swp half"), "Arm"),
@@ -41,12 +36,6 @@ _FOREIGN_LINES = {
 }
 
 
-class Field(NamedTuple):
-    label: str
-    #: More than one where it was wrapped.
-    lines: list[str]
-
-
 class CpuFields(NamedTuple):
     identity: Identity
     #: For each different model name, the lines that it was wrapped into.
@@ -54,62 +43,69 @@ class CpuFields(NamedTuple):
     hypervisor: bool
     #: The architecture, where it is not x86.
     foreign: str | None
-    #: The kernel is a 32-bit one.
-    narrow: bool
+    is_32_bit: bool
 
 
-def _fields(text: str) -> list[Field]:
-    fields = [Field("", [""])]
-    for line in text.split("\n"):
-        label, colon, value = line.partition(":")
-        if colon:
-            fields.append(Field(label.strip().lower(), [value.strip()]))
-        else:
-            fields[-1].lines.append(line.strip())
-    return fields
-
-
-def _foreign(fields: list[Field]) -> str | None:
-    for index, (label, (value, *_)) in enumerate(fields):
-        if label in _FOREIGN_LINES and value.startswith(_FOREIGN_LINES[label][0]):
-            return _FOREIGN_LINES[label][1]
-        is_early = index < 5 or label == "architecture"
-        if is_early and re.fullmatch(_FOREIGN_MACHINE, value) and "name" not in label:
-            return value
-    return None
+class _Field(NamedTuple):
+    line: int
+    label: str
+    value: str
 
 
 def cpu_fields(text: str) -> CpuFields:
-    # lscpu puts what the BIOS says between the CPU's own fields.
-    everything = _fields(text)
-    fields = [field for field in everything if "bios" not in field.label]
-    values = [field.lines[0] for field in fields]
-    names = [field.lines for field in fields if field.label in _NAME_LABELS]
+    lines = [line.partition(":") for line in text.split("\n")]
+    labels = [label.strip().lower() for label, _, _ in lines]
+    values = [value.strip() for _, _, value in lines]
     identity = Identity()
-    for index in [index for index, value in enumerate(values) if value in _VENDORS]:
-        # The family, the model and its name follow the vendor, in an order that varies.
-        following = fields[index + 1 : index + 4]
-        if identity.vendor is None:
-            identity = _identity(values[index], following)
-        names += [field.lines for field in following if _may_be_a_name(field)][:1]
-    wrapped = (tuple(lines[: [*lines, ""].index("")]) for lines in names)
-    distinct = {"".join("".join(lines).split()): lines for lines in wrapped if lines}
+    name_lines = [line for line, label in enumerate(labels) if label in _NAME_LABELS]
+    for line in [line for line, value in enumerate(values) if value in _VENDORS]:
+        following = _after_vendor(labels, values, line)
+        identity = identity if identity.vendor else _identity(values[line], following)
+        name_lines += [field.line for field in following if _may_be_a_name(field)][:1]
+    names = [_wrapped_value(lines, line) for line in name_lines if values[line]]
     return CpuFields(
         identity,
-        list(distinct.values()),
-        any(lines[0] in _HYPERVISORS or "hypervisor" in label for label, lines in everything),
-        _foreign(fields),
+        list({"".join(name).replace(" ", ""): name for name in names}.values()),
+        "hypervisor vendor" in labels or not _HYPERVISORS.isdisjoint(values),
+        _foreign(labels, values),
         not {"i386", "i586", "i686"}.isdisjoint(values),
     )
 
 
-def _may_be_a_name(field: Field) -> bool:
-    """CPUID holds 48 characters of it. Linux's flags have no capitals, and sysctl's have a label."""
-    value = field.lines[0]
-    fits = len(value) <= 48 and " " in value and value.lower() != value
-    return fits and "features" not in field.label
+def _after_vendor(labels: list[str], values: list[str], vendor: int) -> list[_Field]:
+    """The family, the model and its name, in an order that varies, less what the BIOS says."""
+    nearby = range(vendor + 1, min(vendor + 20, len(labels)))
+    lines = [line for line in nearby if values[line] and "bios" not in labels[line]]
+    return [_Field(line, labels[line], values[line]) for line in lines[:3]]
 
 
-def _identity(vendor: str, following: list[Field]) -> Identity:
-    numbers = [int(lines[0]) for _, lines in following if re.fullmatch("[0-9]{1,3}", lines[0])]
-    return Identity(vendor, *numbers[:2]) if len(numbers) > 1 else Identity(vendor)
+def _may_be_a_name(field: _Field) -> bool:
+    """CPUID holds 48 characters of it. Linux's flags have no capitals; sysctl's have a label."""
+    _, label, value = field
+    return len(value) <= 48 and " " in value and value.lower() != value and "features" not in label
+
+
+def _identity(vendor: str, following: list[_Field]) -> Identity:
+    numbers = [int(value) for _, _, value in following if re.fullmatch("[0-9]{1,3}", value)]
+    return Identity(vendor, numbers[0], numbers[1]) if len(numbers) > 1 else Identity(vendor)
+
+
+def _wrapped_value(lines: list[tuple[str, str, str]], first: int) -> tuple[str, ...]:
+    pieces = [lines[first][2].strip()]
+    for text, colon, _ in lines[first + 1 : first + 20]:
+        if colon or not text.strip() or len("".join(pieces) + text.strip()) > 64:
+            break
+        pieces.append(text.strip())
+    return tuple(pieces)
+
+
+def _foreign(labels: list[str], values: list[str]) -> str | None:
+    names_x86_vendor = not _VENDORS.isdisjoint(values)
+    for label, value in zip(labels, values, strict=True):
+        if label in _FOREIGN_LINES and value.startswith(_FOREIGN_LINES[label][0]):
+            return _FOREIGN_LINES[label][1]
+        is_machine = value.startswith(_FOREIGN_MACHINES) and value.replace("_", "").isalnum()
+        # Another label may be a translation, or may introduce a host named `alpha`.
+        if is_machine and (label == "architecture" or not names_x86_vendor):
+            return value
+    return None

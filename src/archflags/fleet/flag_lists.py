@@ -27,13 +27,19 @@ class FlagList(NamedTuple):
 
 def flag_lists(text: str) -> list[FlagList]:
     """One list for each core or output in the text."""
-    lists = []
+    lists: list[FlagList] = []
     if "machdep.cpu." in text:
         text, lists = _take_sysctl_lists(text)
     *labelled, last = text.split(":")
     for value in (*(f"{value}:" for value in labelled if "s" in value or "S" in value), last):
         lists += _lists_in(value)
     return lists
+
+
+def ends_in_flags(text: str) -> bool:
+    """Whether the text stops within a list that Linux printed, with no line end."""
+    last = text[text.rfind(":") + 1 :]
+    return not last.endswith("\n") and bool(re.fullmatch(r"\s*fpu (vme|de)[\w\s.]*", last))
 
 
 def _take_sysctl_lists(text: str) -> tuple[str, list[FlagList]]:
@@ -59,7 +65,8 @@ def _lists_in(value: str) -> tuple[FlagList, ...]:
     if not re.search(r"(?i)s\s*s\s*e|fpu (vme|de)", value):
         return ()
     if value.endswith(":"):
-        value = " ".join(re.split(r"\s(?=\S+\s*:)", value[:-1].rstrip() + ":")[:1])
+        # The last word is the next label.
+        value = value[:-1].rsplit(None, 1)[0]
     lists = []
     # Punctuation ends a list: a prompt, a fence or JSON's closing quote.
     for position, run in enumerate(re.split(r"""[^\w\s.,-]""", value.lstrip(" \t\"'[`"))):

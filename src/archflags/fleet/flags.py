@@ -13,6 +13,8 @@ from archflags.tables import read_table
 
 # From the sysctl of macOS, and from py-cpuinfo.
 _OTHER_SPELLINGS = {
+    "em64t": None,
+    "vmm": None,
     "avx1.0": "avx",
     "avx512vpopcnt": "avx512vpopcntdq",
     "clfsopt": "clflushopt",
@@ -41,9 +43,14 @@ def _vocabulary() -> dict[str, str | None]:
     return {**dict.fromkeys(others), **features, **_OTHER_SPELLINGS}
 
 
+@cache
+def _beginnings() -> frozenset[str]:
+    return frozenset(word[: end + 1] for word in _vocabulary() for end in range(len(word)))
+
+
 def words_of(text: str) -> list[Word]:
     """The words in lower case. Pieces that together spell a flag (`fma`, `4`) are one word."""
-    pieces = [Word(*piece) for piece in re.findall(r"([\w.-]*\w)[^\w\s]*(\s*)", text.lower())]
+    pieces = [Word(*piece) for piece in re.findall(r"(\w[\w.-]*)[^\w\s]*(\s*)", text.lower())]
     if all(piece.known for piece in pieces):
         return pieces
     words: list[Word] = []
@@ -62,7 +69,7 @@ def _longest_flag(pieces: list[Word], start: int) -> tuple[Word, int]:
     best, joined = (pieces[start], start + 1), ""
     for end, (text, gap) in enumerate(pieces[start : start + _LONGEST_FLAG], start + 1):
         joined += text
-        if len(joined) > _LONGEST_FLAG:
+        if joined not in _beginnings():
             break
         if joined in known:
             best = Word(joined, gap), end
@@ -77,7 +84,7 @@ def _without_fragments(words: list[Word]) -> list[Word]:
     for word in words[1:]:
         last = whole[-1]
         if last.gap == bare_break and not (last.known and word.known) and word is not words[-1]:
-            whole[-1] = Word(last.text + word.text, word.gap)
+            whole[-1] = Word("?", word.gap)
         else:
             whole.append(word)
     return whole
@@ -85,7 +92,9 @@ def _without_fragments(words: list[Word]) -> list[Word]:
 
 def features_of(words: Sequence[str]) -> Features:
     known = _vocabulary()
-    found = {known[word] if word in known else find_feature(word) for word in words}
+    # `rtm_` and `rtm...` are pieces of another flag, not more spellings of `rtm`.
+    others = [word for word in words if word not in known and not re.search(r"^_|_$|\.\.", word)]
+    found = {*map(known.get, words), *map(find_feature, others)}
     if "sha512" not in found:
         # Hygon and Zhaoxin give these names to instructions of their own. Intel's come with SHA512.
         found -= {"sm3", "sm4"}

@@ -24,31 +24,30 @@ class Probed(NamedTuple):
 
 
 def read_probe_lines(text: str) -> Probed:
-    if FIRST_LABEL not in text:
+    before, found, body = text.partition(f"{FIRST_LABEL}:")
+    if not found:
         return Probed(text)
-    before, _, after = text.partition("\nlibraries:")
-    listed, ended, more = after.partition(LAST_LINE)
-    rest = f"{before}\n{more}"
-    versions = re.findall(rf"{FIRST_LABEL}: *(\S+)", rest)
-    if newer := set(versions) - {str(VERSION)}:
+    version = "".join(body[:20].split()[:1])
+    if version != str(VERSION):
         raise ArchflagsError(
-            f"its format is version {min(newer)[:20]}, and this archflags reads version {VERSION}",
+            f"its format is version {version}, and this archflags reads version {VERSION}",
             "Upgrade archflags, or capture the host again with this one's `probe`.",
         )
-    if len(versions) > 1:
+    if found in body:
         raise ArchflagsError(
             "it holds more than one output of `archflags probe`", "Keep one file for each host."
         )
-    if FIRST_LABEL in listed:
-        raise ArchflagsError("it is cut short", "Capture the host again, into a file of its own.")
-    values = dict(re.findall(r"(?m)^(os|libc|glibcxx): *(\S+(?: \S+)?) *$", before))
-    notes: tuple[str, ...] = ()
-    if LAST_LINE not in text:
-        # The absence of a library is evidence only in a whole list.
-        notes = ("its capture is cut short, so its libraries are unknown",)
-    libraries = _libraries(listed) if ended else None
-    runtime = Runtime(values.get("libc"), libraries, values.get("glibcxx"))
-    return Probed(rest, values.get("os"), runtime, notes)
+    body, ended, after = body.partition(LAST_LINE)
+    head, listed, names = body.partition("libraries:")
+    values = dict(re.findall(r"\n[ \t]*(os|libc|glibcxx):[ \t]*(\S+(?: \S+)?)(?=[ \t]*\n)", head))
+    # The absence of a library is evidence only in a whole list.
+    libraries = _libraries(names) if listed and ended else None
+    return Probed(
+        f"{before}\n{head}\n{after}",
+        values.get("os"),
+        Runtime(values.get("libc"), libraries, values.get("glibcxx")),
+        () if ended else ("its capture is cut short, so its libraries are unknown",),
+    )
 
 
 @lru_cache(maxsize=256)
