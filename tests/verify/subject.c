@@ -47,8 +47,6 @@ int main(int argc, char **argv) {
 #define ON(name) if (!strcmp(word, name))
     ON("avx2") uses_avx2();
     ON("avx512") __asm__ volatile("vmovdqu8 %ymm0, %ymm1");
-    ON("sha") __asm__ volatile("sha1msg1 %xmm0, %xmm1");
-    ON("xop") __asm__ volatile("vprotd $1, %xmm0, %xmm1");
     ON("trap") __builtin_trap();
     ON("fail") return 3;
     ON("thread") run_thread(in_thread);
@@ -74,11 +72,6 @@ int main(int argc, char **argv) {
     ON("fexecve") fexecve(open(rest[0], O_RDONLY), rest, environ);
     ON("again") { *--rest = "other name"; execv("/proc/self/exe", rest); }
     ON("name") { char exe[999] = ""; readlink("/proc/self/exe", exe, 998); printf("%s|%s\n", argv[0], exe); }
-    ON("last-float") {
-      char *pages = mmap(0, 8192, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      munmap(pages + 4096, 4096);
-      __asm__ volatile("vfmadd231ss (%0), %%xmm1, %%xmm0" : : "r"(pages + 4092) : "xmm0");
-    }
     if (sscanf(word, "cpuid=%x.%u", &leaf, &subleaf) == 2) {
       a = b = c = d = 0;
       __get_cpuid_count(leaf, subleaf, &a, &b, &c, &d);

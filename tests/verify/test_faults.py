@@ -17,6 +17,14 @@ hosts:
   - {name: old, cpu: nehalem}
   - {name: new, cpu: haswell}
 """
+LAST_FLOAT_OF_A_PAGE = """
+#include <sys/mman.h>
+int main() {
+  char *pages = mmap(0, 8192, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  munmap(pages + 4096, 4096);
+  asm volatile("vfmadd231ss (%0), %%xmm1, %%xmm0" : : "r"(pages + 4092) : "xmm0");
+}
+"""
 WITHOUT_EXTRA = (
     "import sys; sys.modules['iced_x86'] = None; import archflags.cli.main as m; m.main()"
 )
@@ -93,22 +101,37 @@ def test_a_sent_sigill_is_not_hidden():
     assert (result["outcome"], result["fault"]["instruction"]) == ("illegal-instruction", None)
 
 
-@pytest.mark.parametrize("steps", ["avx512", "or-fail avx512"])
-def test_an_instruction_that_the_host_has_is_not_its_failure(subject, steps):
-    result = verify(["skylake-avx512"], subject, *steps.split())["skylake-avx512"]
+def program_with(folder, *instructions):
+    write(folder, {"main.c": f'int main() {{ asm("{"; ".join(instructions)}"); }}'})
+    run(need("gcc"), "main.c", "-o", "main", cwd=folder)
+    return folder / "main"
+
+
+def test_an_instruction_that_the_host_has_is_not_its_failure(tmp_path):
+    results = verify(["skylake-avx512", "haswell"], program_with(tmp_path, "vmovdqu8 %ymm0, %ymm1"))
+    assert results["haswell"]["outcome"] == "illegal-instruction"
+    result, covered = results["skylake-avx512"], builder_has("avx512bw")
     assert "avx512f" in result["not_emulated"]
-    covered = builder_has("avx512bw")
     assert (result["outcome"], result["native"]) == ("passed" if covered else "not-tested", covered)
 
 
-def test_a_native_run_still_catches_what_the_host_lacks(subject):
-    if not builder_has("sha_ni") or builder_has("xop"):
-        pytest.skip("needs a CPU with SHA and without XOP")
-    assert outcomes(["znver2", "haswell"], subject, "sha") == {
-        "znver2": "passed",
-        "haswell": "illegal-instruction",
+def test_nor_is_it_when_a_test_framework_catches_it_and_fails(subject):
+    expected = "passed" if builder_has("avx512bw") else "not-tested"
+    assert outcomes(["skylake-avx512"], subject, "or-fail", "avx512") == {
+        "skylake-avx512": expected
     }
-    result = verify(["znver2"], subject, "spawn", subject, "sha", "xop")["znver2"]
+
+
+def test_a_native_run_does_not_vouch_for_what_the_host_lacks(tmp_path):
+    if not (builder_has("sha_ni") and builder_has("avx2")) or builder_has("xop"):
+        pytest.skip("needs a CPU with SHA and AVX2, and without XOP")
+    sha = "sha1msg1 %xmm0, %xmm1"
+    program = program_with(tmp_path, sha, "vpaddd %ymm0, %ymm0, %ymm0")
+    assert outcomes(["znver2", "goldmont"], program) == {
+        "znver2": "passed",
+        "goldmont": "not-tested",
+    }
+    result = verify(["znver2"], program_with(tmp_path, sha, "vprotd $1, %xmm0, %xmm1"))["znver2"]
     assert (result["outcome"], result["fault"]["features"]) == ("illegal-instruction", ["xop"])
 
 
@@ -121,9 +144,10 @@ def test_a_program_that_the_loader_refuses_for_v4_is_not_a_v4_hosts_failure(tmp_
     }
 
 
-def test_a_false_segfault_of_qemus_is_not_the_hosts_failure(subject):
+def test_a_false_segfault_of_qemus_is_not_the_hosts_failure(tmp_path):
+    run(need("gcc"), "-xc", "-", "-o", tmp_path / "main", input=LAST_FLOAT_OF_A_PAGE)
     expected = "passed" if builder_has("fma") else "not-tested"
-    assert outcomes(["haswell"], subject, "last-float") == {"haswell": expected}
+    assert outcomes(["haswell"], tmp_path / "main") == {"haswell": expected}
 
 
 @pytest.mark.parametrize("binutils", [True, False])

@@ -12,6 +12,7 @@ from archflags.fleet.model import Host
 from archflags.isa.features import Features
 from archflags.isa.levels import LEVELS, level_of
 from archflags.verify.cpu import EmulatedCpu
+from archflags.verify.cross_check import doubt_about
 from archflags.verify.instruction import Fault
 from archflags.verify.supervisor import Run
 
@@ -50,6 +51,8 @@ class Result(NamedTuple):
     gap: Gap | None = None
     #: This machine's features, if the run was made on its CPU.
     native: Features | None = None
+    #: Why a native pass was not accepted.
+    doubt: str | None = None
 
     @property
     def not_emulated(self) -> Features:
@@ -74,7 +77,12 @@ def judge(
         return Result(hosts, cpu, outcome, run, fault, gap)
     run = run_natively()
     outcome, fault, further_gap = _read(run, host, machine, emulated=False)
-    return Result(hosts, cpu, outcome, run, fault, further_gap or gap, machine)
+    result = Result(hosts, cpu, outcome, run, fault, further_gap or gap, machine)
+    file = gap.fault and gap.fault.file
+    if outcome is Outcome.passed and file and result.not_hidden:
+        doubt = doubt_about(file, hosts[0], result.not_hidden)
+        return result._replace(outcome=Outcome.not_tested if doubt else outcome, doubt=doubt)
+    return result
 
 
 def _read(
