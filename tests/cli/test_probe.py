@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from archflags.fleet.capture import parse_capture, read_capture
-from support import archflags, fleet_file, need, run, write
+from support import ROOT, archflags, fleet_file, need, run, write
 from support.captures import CORE2, ICELAKE, cpuinfo
 
 
@@ -64,6 +64,26 @@ def test_it_holds_nothing_that_identifies_the_host(capture):
 def test_the_script_on_standard_input_prints_the_same(capture, script, shell):
     result = run(need(shell), input=script)
     assert (result.stdout, result.stderr) == (capture, "")
+
+
+def test_the_documented_ssh_recipe(capture, script, tmp_path):
+    recipe = re.search("xargs .*", (ROOT / "docs/probe.md").read_text())[0]
+    ssh = '#!/bin/sh\n[ "$3" = up ] && exec "$4"\n'
+    write(
+        tmp_path, {"probe.sh": script, "hosts.txt": "up\ndown\n", "ssh": ssh, "captures/.keep": ""}
+    )
+    (tmp_path / "ssh").chmod(0o755)
+    run(
+        "sh",
+        "-c",
+        recipe,
+        cwd=tmp_path,
+        env={"PATH": f"{tmp_path}:{os.environ['PATH']}"},
+        check=False,
+    )
+    assert (tmp_path / "captures/up.txt").read_text() == capture
+    fleet = fleet_file(tmp_path, "hosts: [{capture: captures/*.txt}]")
+    assert "down.txt" in archflags("resolve", fleet, check=False).stderr
 
 
 def test_shellcheck_passes(script):

@@ -187,7 +187,8 @@ def test_sysctl():
     assert found.features == LEVELS[V3] | {"fsgsbase"}
     assert found.identity == ("GenuineIntel", 6, 70)
     assert host(SYSCTL.replace(": ", " = ")) == found
-    assert host(hard_wrapped(SYSCTL, 61)).features == found.features
+    for width in range(28, 100):
+        assert host(hard_wrapped(SYSCTL, width)).features == found.features, width
     assert host(SYSCTL + SYSCTL.replace(" AVX2", "")).level == V2
     assert host(SYSCTL.replace("F16C", "F16C VMM")).virtual
 

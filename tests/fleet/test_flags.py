@@ -14,6 +14,7 @@ from archflags.fleet.flags import _vocabulary, features_in
         "sse3, lzcnt, sahf, sse4.1, fma4",
         "sse3,lzcnt,sahf,sse4.1,fma4",
         "-msse3 -mlzcnt -msahf -msse4.1 -mfma4 -mno-avx",
+        "+sse3,+lzcnt,-avx2,-movbe,+sahf,+sse4.1,+fma4",
         # YAML turns the line ends of a wrapped paste into spaces.
         "fpu pni ab m lahf_ lm sse 4_1 fma 4",
     ],

@@ -82,7 +82,8 @@ def _after_vendor(labels: list[str], values: list[str], vendor: int) -> list[_Fi
 def _may_be_a_name(field: _Field) -> bool:
     """CPUID holds 48 characters of it. Linux's flags have no capitals; sysctl's have a label."""
     _, label, value = field
-    return len(value) <= 48 and " " in value and value.lower() != value and "features" not in label
+    fits = len(value) <= 48 and " " in value and value[0].isalnum() and value.lower() != value
+    return fits and "features" not in label
 
 
 def _identity(vendor: str, following: list[_Field]) -> Identity:

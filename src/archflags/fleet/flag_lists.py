@@ -49,7 +49,7 @@ def _take_sysctl_lists(text: str) -> tuple[str, list[FlagList]]:
     for key, value in re.findall(pattern, text):
         if not outputs or key in outputs[-1]:
             outputs.append({})
-        outputs[-1][key] = value
+        outputs[-1][key] = value.strip()
     lists = [_sysctl_list(" ".join(output.values())) for output in outputs]
     return re.sub(pattern, "", text), lists
 

@@ -13,8 +13,6 @@ from archflags.tables import read_table
 
 # From the sysctl of macOS, and from py-cpuinfo.
 _OTHER_SPELLINGS = {
-    "em64t": None,
-    "vmm": None,
     "avx1.0": "avx",
     "avx512vpopcnt": "avx512vpopcntdq",
     "clfsopt": "clflushopt",
@@ -38,7 +36,7 @@ class Word(NamedTuple):
 @cache
 def _vocabulary() -> dict[str, str | None]:
     """Every known flag, and the feature that it stands for."""
-    others = [word for (line,) in read_table(__file__, "linux_flags.txt") for word in line.split()]
+    others = [word for (line,) in read_table(__file__, "other_flags.txt") for word in line.split()]
     features = {word: row.name for row in FEATURES.values() for word in (row.name, row.linux)}
     return {**dict.fromkeys(others), **features, **_OTHER_SPELLINGS}
 
@@ -50,13 +48,15 @@ def _beginnings() -> frozenset[str]:
 
 def words_of(text: str) -> list[Word]:
     """The words in lower case. Pieces that together spell a flag (`fma`, `4`) are one word."""
-    pieces = [Word(*piece) for piece in re.findall(r"(\w[\w.-]*)[^\w\s]*(\s*)", text.lower())]
+    pieces = [Word(*piece) for piece in re.findall(r"([\w.][\w.-]*)[^\w\s.]*(\s*)", text.lower())]
     if all(piece.known for piece in pieces):
         return pieces
     words: list[Word] = []
+    # In a single line, such as YAML makes of a paste, any space may have been a line end.
+    break_mark = "\n" if "\n" in text.strip() else ""
     start = 0
     while start < len(pieces):
-        word, end = _longest_flag(pieces, start)
+        word, end = _longest_flag(pieces, start, break_mark)
         words.append(word)
         start = end
     if len(words) < len(pieces):
@@ -64,15 +64,16 @@ def words_of(text: str) -> list[Word]:
     return words
 
 
-def _longest_flag(pieces: list[Word], start: int) -> tuple[Word, int]:
+def _longest_flag(pieces: list[Word], start: int, break_mark: str) -> tuple[Word, int]:
+    """The longest flag that begins with this piece, or else the piece; and where it ends."""
     known = _vocabulary()
     best, joined = (pieces[start], start + 1), ""
     for end, (text, gap) in enumerate(pieces[start : start + _LONGEST_FLAG], start + 1):
         joined += text
-        if joined not in _beginnings():
-            break
         if joined in known:
             best = Word(joined, gap), end
+        if joined not in _beginnings() or break_mark not in gap:
+            break
     return best
 
 
@@ -84,7 +85,7 @@ def _without_fragments(words: list[Word]) -> list[Word]:
     for word in words[1:]:
         last = whole[-1]
         if last.gap == bare_break and not (last.known and word.known) and word is not words[-1]:
-            whole[-1] = Word("?", word.gap)
+            whole[-1] = Word("unknown", word.gap)
         else:
             whole.append(word)
     return whole
@@ -103,7 +104,9 @@ def features_of(words: Sequence[str]) -> Features:
 
 def features_in(text: str) -> Features:
     """The features in a pasted Flags line, with or without its label. Not yet `usable()`."""
-    words = [word.text for word in words_of(text.replace(" -m", " ").removeprefix("-m"))]
+    # `-mavx` is GCC's way to say that AVX is there, and `-avx` is LLVM's to say that it is not.
+    present = re.sub(r"(?<![\w.-])-(m|[\w.-]+)", "", text)
+    words = [word.text for word in words_of(present)]
     if "asimd" in words:
         raise ArchflagsError(
             "these are the flags of an Arm CPU, and archflags builds for x86-64 only",
