@@ -16,7 +16,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
     """The file's content; an error if it cannot be read or is past `limit` bytes."""
     try:
         with open(path, "rb") as stream:
-            data = stream.read(limit + 1)
+            # Pipes and /proc have no size.
+            data = stream.read(min(os.fstat(stream.fileno()).st_size or limit, limit) + 1)
     except OSError as error:
         raise ArchflagsError(f"cannot read it: {error.strerror}", "Check the path.", path) from None
     if len(data) > limit:
