@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import mmap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from archflags.elf.file import MalformedError, as_text
+from archflags.elf.file import Buffer, MalformedError, as_text
 
 ARCHIVE_MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
 _HEADER_SIZE = 60
@@ -20,7 +19,7 @@ class Member(NamedTuple):
     size: int
 
 
-def read_members(data: bytes | mmap.mmap, archive: str) -> Iterator[Member]:
+def read_members(data: Buffer, archive: str) -> Iterator[Member]:
     thin = data[: len(THIN_MAGIC)] == THIN_MAGIC
     at, long_names = len(ARCHIVE_MAGIC), b""
     while at < len(data):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from archflags.elf.file import PT_DYNAMIC, ElfFile
+from archflags.elf.file import ET_EXEC, PT_DYNAMIC, ElfFile
 
 DT_NEEDED, DT_PLTRELSZ, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_RELA, DT_RELASZ = 1, 2, 4, 5, 6, 7, 8
 DT_INIT, DT_SONAME, DT_RPATH, DT_JMPREL, DT_INIT_ARRAY, DT_INIT_ARRAYSZ = 12, 14, 15, 23, 25, 27
 DT_RUNPATH, DT_GNU_HASH, DT_VERSYM = 29, 0x6FFFFEF5, 0x6FFFFFF0
-DT_VERNEED, DT_VERNEEDNUM = 0x6FFFFFFE, 0x6FFFFFFF
+DT_RELR, DT_FLAGS_1, DT_VERNEED, DT_VERNEEDNUM = 36, 0x6FFFFFFB, 0x6FFFFFFE, 0x6FFFFFFF
 
+_DF_1_PIE = 0x8000000
 _VER_FLG_WEAK = 2
 _MOST_ENTRIES = 4096
 
@@ -95,3 +96,10 @@ def read_dynamic(elf: ElfFile) -> Dynamic:
         runpath=folders(DT_RUNPATH),
         versions=tuple(_version_needs(elf, tags, names)) if DT_VERNEED in tags else (),
     )
+
+
+def is_executable(elf: ElfFile, dynamic: Dynamic) -> bool:
+    """A program, where a library such as glibc may only be able to print its version."""
+    if elf.type == ET_EXEC or dynamic.tags.get(DT_FLAGS_1, 0) & _DF_1_PIE:
+        return True
+    return elf.interpreter is not None and dynamic.soname is None

@@ -14,6 +14,8 @@ from typing import Any, NamedTuple
 
 from archflags.errors import ArchflagsError
 
+Buffer = bytes | mmap.mmap
+
 MAGIC = b"\x7fELF"
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS = 1, 2, 3, 4, 7, 8
@@ -21,6 +23,7 @@ SHT_DYNSYM, SHT_INIT_ARRAY, SHT_FINI_ARRAY, SHT_GROUP, SHT_SYMTAB_SHNDX = 11, 14
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS = 1, 2, 4, 0x400
 SHN_XINDEX = 0xFFFF
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_GNU_EH_FRAME = 1, 2, 3, 4, 0x6474E550
+PT_GNU_RELRO = 0x6474E552
 PF_X, PF_W = 1, 2
 
 _LONGEST_NAME = 1 << 16
@@ -48,6 +51,7 @@ class MalformedError(ArchflagsError):
     def __init__(self, cause: str, file: str | None = None) -> None:
         hint = "Download or build the file again."
         super().__init__(f"truncated or malformed: {cause}", hint, file)
+        self.detail = cause
 
 
 class ForeignError(ArchflagsError):
@@ -90,9 +94,7 @@ def as_text(raw: bytes | memoryview) -> str:
 class ElfFile:
     """`size` bytes of `buffer` from `start`, so that an archive's member needs no copy."""
 
-    def __init__(
-        self, buffer: bytes | mmap.mmap, name: str, start: int = 0, size: int | None = None
-    ) -> None:
+    def __init__(self, buffer: Buffer, name: str, start: int = 0, size: int | None = None) -> None:
         self.name = name
         self._buffer, self._start = buffer, start
         self.data = memoryview(buffer)[start:][:size]
@@ -205,7 +207,7 @@ class ElfFile:
         return self.string(segment.offset) if segment and segment.file_size else None
 
 
-def map_file(path: str | os.PathLike[str]) -> bytes | mmap.mmap:
+def map_file(path: str | os.PathLike[str]) -> Buffer:
     """A file's bytes, paged in as they are used."""
     with open(path, "rb") as stream:
         if os.fstat(stream.fileno()).st_size == 0:

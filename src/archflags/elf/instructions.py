@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from iced_x86 import (
     Code,
@@ -38,7 +39,6 @@ _HARMLESS = {
     Mnemonic.PREFETCHIT0,
     Mnemonic.PREFETCHIT1,
 }
-_needs_by_code: dict[int, Features] = {}
 
 
 class Decoded(NamedTuple):
@@ -48,26 +48,27 @@ class Decoded(NamedTuple):
     features: Features
 
 
-def features_of(instruction: Instruction) -> Features:
-    """What a CPU must have, beyond plain x86-64, to run the instruction as it was meant."""
-    code = instruction.code
-    if code not in _needs_by_code:
-        names = {_BY_ICED_NUMBER.get(number, "sse") for number in instruction.cpuid_features()}
-        # iced-x86 has no feature for the first, and leaves the second implied.
-        if instruction.mnemonic in (Mnemonic.LAHF, Mnemonic.SAHF):
-            names.add("sahf")
-        if instruction.encoding == EncodingKind.EVEX and not any("avx512" in n for n in names):
-            names.add("avx512f")
-        harmless = instruction.mnemonic in _HARMLESS
-        _needs_by_code[code] = frozenset(() if harmless else names - ALWAYS)
-    return _needs_by_code[code]
+@cache
+def features_of(code: Any) -> Features:
+    """What a CPU must have, beyond plain x86-64, to run an iced-x86 `Code` as it was meant."""
+    instruction = Instruction()
+    instruction.code = code
+    if instruction.mnemonic in _HARMLESS:
+        return frozenset()
+    names = {_BY_ICED_NUMBER[n] for n in instruction.cpuid_features() if n in _BY_ICED_NUMBER}
+    # iced-x86 has no feature for the first, and leaves the second implied.
+    if instruction.mnemonic in (Mnemonic.LAHF, Mnemonic.SAHF):
+        names.add("sahf")
+    if instruction.encoding == EncodingKind.EVEX and not any("avx512" in name for name in names):
+        names.add("avx512f")
+    return frozenset(names - ALWAYS)
 
 
 def describe(instruction: Instruction) -> Decoded:
     formatter = Formatter(FormatterSyntax.GAS)
     formatter.uppercase_hex = False
     formatter.rip_relative_addresses = True
-    return Decoded(formatter.format(instruction), instruction.len, features_of(instruction))
+    return Decoded(formatter.format(instruction), instruction.len, features_of(instruction.code))
 
 
 def decode_one(code: bytes, address: int = 0) -> Decoded | None:

@@ -1,0 +1,1 @@
+"""Accuracy and speed of `archflags audit`: `python -m benchmarks.audit [accuracy] [speed]`."""

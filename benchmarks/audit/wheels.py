@@ -1,0 +1,56 @@
+"""The real wheels of wheels.txt, fetched by pip."""
+
+import re
+import subprocess
+import sys
+
+from archflags.tables import read_table
+from benchmarks.audit.truth import Case
+from benchmarks.common import workspace
+
+#: What the wheels import beside themselves. These run on any x86-64 CPU.
+_SUPPORT = (
+    "numpy==1.26.4 packaging typing-extensions cffi tqdm regex ml-dtypes==0.4.1 msgpack ndindex "
+    "numexpr==2.10.1 py-cpuinfo pyyaml setuptools protobuf decorator astor httpx opt-einsum==3.3.0 "
+    "pillow==10.4.0 fsspec pyarrow==17.0.0 scipy==1.13.1"
+)
+_PRELUDE = """
+import io
+D = bytes(i * i % 251 for i in range(65536))
+def matrix():
+    import numpy
+    return numpy.frombuffer(D[:4096], "u1").astype("f4").reshape(64, 64)
+"""
+
+
+def _pip(*arguments):
+    command = [sys.executable, "-m", "pip", *map(str, arguments), "-q", "--only-binary", ":all:"]
+    subprocess.run(command, check=True)
+
+
+def fetch(pin):
+    folder = workspace("audit/wheels")
+    prefix = re.sub(r"[-_]", "_", pin).replace("==", "-") + "-"
+
+    def downloaded():
+        return [path for path in folder.iterdir() if path.name.lower().startswith(prefix)]
+
+    if not downloaded():
+        _pip("download", "--no-deps", "-d", folder, pin)
+    return downloaded()[0]
+
+
+def installed(pin):
+    folder = workspace("audit/installed") / pin
+    if not folder.exists():
+        _pip("install", "--no-deps", "--no-compile", "--target", folder, fetch(pin))
+    return folder
+
+
+def cases():
+    support = workspace("audit/installed") / "support"
+    if not support.exists():
+        _pip("install", "--no-compile", "--target", support, *_SUPPORT.split())
+    for number, (pin, use) in enumerate(read_table(__file__, "wheels.txt"), 1):
+        env = {"PYTHONPATH": f"{installed(pin)}:{support}", "OPENBLAS_NUM_THREADS": "1"}
+        yield Case(pin, fetch(pin), [sys.executable, "-c", _PRELUDE + use], number % 3 == 0, env)

@@ -1,0 +1,1 @@
+"""Binaries against a fleet: which hosts a file will fail on, and why."""

@@ -1,0 +1,6 @@
+"""Whether a file's instructions run on a CPU.
+
+A file becomes an `Image` (`linked`, `objects`). One numpy pass (`sweep`) finds where it may hold a
+new instruction or refer to an address, which gives `Functions` and a `CallGraph`. Only the
+functions that can change the verdict are then decoded (`flow`), by the rules in `judge`.
+"""

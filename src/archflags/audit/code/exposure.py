@@ -1,0 +1,159 @@
+"""In a file that does check the CPU: is there a way to a missing instruction that no check bars?
+
+A function is *exposed* if it can come to such an instruction, or to a call of an exposed function,
+whichever way its guards go. The search starts at the instructions and climbs through callers, so
+in a sound file it ends at the first guard above each kernel.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from iced_x86 import Instruction
+
+from archflags.audit.code.flow import Flow, address_taken, read_flow
+from archflags.audit.code.graph import CallGraph
+from archflags.audit.code.guards import possible_guards
+from archflags.audit.code.opcodes import needs
+from archflags.audit.code.selections import selections
+from archflags.elf.arrays import Array
+from archflags.isa.features import Features
+
+_WHOLE_FUNCTION = frozenset({"avx", "avx2", "avx512f"})
+
+
+class Route(NamedTuple):
+    instruction: Instruction
+    #: The addresses of the functions that lead to it, outermost first.
+    through: tuple[int, ...] = ()
+
+
+def _forced(flow: Flow, guards: set[int], goals: dict[int, Route]) -> Route | None:
+    """A goal that some input reaches from the entry, however each guard turns out."""
+    predecessors = defaultdict(list)
+    for address, block in flow.items():
+        for successor in block.successors if address not in goals else ():
+            predecessors[successor].append(address)
+    # A guard whose other arm only aborts is no way out.
+    escapes = {address for address, block in flow.items() if block.leaves and address not in goals}
+    pending = list(escapes)
+    while pending:
+        fresh = set(predecessors[pending.pop()]) - escapes
+        escapes |= fresh
+        pending += fresh
+    entry, lost = next(iter(flow)), set[int]()
+    while True:
+        reached, pending = dict(goals), list(goals)
+        for address in pending:
+            for before in predecessors[address]:
+                if before not in reached and before not in lost:
+                    reached[before] = reached[address]
+                    pending.append(before)
+        if entry not in reached:
+            return None
+        pending = [address for address in escapes if address not in reached]
+        count = len(lost)
+        for address in pending:
+            barred = [
+                b for b in predecessors[address] if b in guards and b in reached and b not in lost
+            ]
+            lost.update(barred)
+            pending += barred
+        if len(lost) == count:
+            return reached[entry]
+
+
+class _Search:
+    def __init__(self, graph: CallGraph, missing: Features, roots: Array) -> None:
+        self.graph, self.missing, self.roots = graph, missing, set(roots.tolist())
+        #: By the function's address.
+        self.exposed: dict[int, Route] = {}
+
+    def _goals(self, flow: Flow, follows_addresses: bool) -> dict[int, Route]:
+        goals = {}
+        for address, block in flow.items():
+            own = (
+                Route(found)
+                for found in block.instructions
+                if not self.missing.isdisjoint(needs(found.code))
+            )
+            used: list[int | None] = list(block.calls.values())
+            if follows_addresses:
+                used += [address_taken(self.graph, found) for found in block.instructions]
+            route = next(own, None) or next(
+                (self.exposed[to] for to in used if to in self.exposed), None
+            )
+            if route:
+                goals[address] = route
+        return goals
+
+    def _without_fallback(self, flow: Flow) -> Route | None:
+        """For a function that picks among others: a route, if every choice is exposed."""
+        for choices in selections(self.graph, flow):
+            routes = [self.exposed.get(start) for start in sorted(choices)]
+            if len(routes) > 1 and all(routes):
+                return routes[0]
+        return None
+
+    def examine(self, function: int) -> Route | None:
+        route = self._route(function)
+        if route:
+            start = int(self.graph.functions.starts[function])
+            route = self.exposed[start] = route._replace(through=(start, *route.through))
+        return route
+
+    def _route(self, function: int) -> Route | None:
+        graph, functions = self.graph, self.graph.functions
+        aware = bool(graph.aware[function])
+        # Compilers use VEX in all of a function or in none of it, so no guard lies within.
+        vex = self.missing & functions.needs(function) & _WHOLE_FUNCTION
+        if vex and functions.bounded[function] and not aware and function not in self.roots:
+            return Route(functions.first_use(function, vex))
+        flow, route = read_flow(graph, function), None
+        if goals := self._goals(flow, follows_addresses=not aware):
+            guards = possible_guards(
+                graph, flow, aware=aware, called_from_outside=function in self.roots
+            )
+            route = _forced(flow, guards, goals)
+        if route or not aware:
+            return route
+        route = self._without_fallback(flow)
+        if route and next(iter(flow)) not in graph.resolvers:
+            # It sets a pointer, and anything may call through that.
+            self.roots.add(function)
+        return route
+
+
+def unguarded_routes(
+    graph: CallGraph, missing: Features, startup: Array, exports: Array
+) -> Iterator[Route]:
+    """A route for each function that starts the file, or that it exports, and that is exposed."""
+    functions, roots = graph.functions, np.append(startup, exports)
+    # In a large file, a function that knows the CPU is trusted to guard all that it calls.
+    allowed = ~graph.aware | functions.is_small
+    allowed[startup] = True
+    depths = graph.uses.depths(roots, allowed)
+    suspects = functions.suspects(missing)
+    suspects = suspects[depths[suspects] >= 0]
+    search = _Search(graph, missing, roots)
+    # Those nearest to a root come first, so an unsound file shows early.
+    queue = sorted(zip(depths[suspects].tolist(), suspects.tolist(), strict=True))
+    callers, done = set[int](), set[int]()
+    while queue:
+        _, function = heapq.heappop(queue)
+        called = function in callers
+        callers.discard(function)
+        if function in done or not (called or functions.uses(function, missing)):
+            continue
+        if route := search.examine(function):
+            if function in search.roots:
+                yield route
+            done.add(function)
+            for user in graph.users.of(function):
+                if depths[user] >= 0 and user not in callers:
+                    callers.add(user)
+                    heapq.heappush(queue, (int(depths[user]), user))

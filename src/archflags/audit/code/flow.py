@@ -1,0 +1,105 @@
+"""One function as blocks of instructions, found by following its branches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from iced_x86 import Code, FlowControl, Instruction, Mnemonic, OpKind
+
+from archflags.audit.code.graph import CallGraph
+from archflags.audit.code.names import never_returns
+
+_CALLS = (FlowControl.CALL, FlowControl.INDIRECT_CALL)
+_GOES_ON = (FlowControl.NEXT, FlowControl.XBEGIN_XABORT_XEND)
+_MOVES_NUMBER = (Code.MOV_R32_IMM32, Code.MOV_RM64_IMM32)
+
+
+class Block(NamedTuple):
+    """Blocks run from a branch's target to the next branch, so two may share their ends."""
+
+    instructions: list[Instruction]
+    #: The address of each call, and where it leads.
+    calls: dict[int, int]
+    successors: tuple[int, ...]
+    #: Control goes back to the caller, or to where we cannot follow. A block that neither leaves
+    #: nor has successors ends the program.
+    leaves: bool
+
+
+Flow = dict[int, Block]
+
+
+def _target(graph: CallGraph, instruction: Instruction) -> int | None:
+    """Where a call or a jump leads, if that is fixed."""
+    if instruction.op0_kind == OpKind.NEAR_BRANCH64:
+        return graph.destination(instruction.near_branch_target)
+    if instruction.is_ip_rel_memory_operand:
+        return graph.fixed_pointer(instruction.ip_rel_memory_address)
+    return None
+
+
+def _block(graph: CallGraph, code: Iterator[Instruction]) -> Block:
+    instructions: list[Instruction] = []
+    calls: dict[int, int] = {}
+    for instruction in code:
+        instructions.append(instruction)
+        kind = instruction.flow_control
+        if kind in _GOES_ON:
+            continue
+        if kind == FlowControl.CONDITIONAL_BRANCH:
+            successors = (instruction.near_branch_target, instruction.next_ip)
+            return Block(instructions, calls, successors, False)
+        if kind == FlowControl.UNCONDITIONAL_BRANCH:
+            return Block(instructions, calls, (instruction.near_branch_target,), False)
+        if kind in (FlowControl.EXCEPTION, FlowControl.INTERRUPT):
+            return Block(instructions, calls, (), False)
+        target = _target(graph, instruction)
+        if target is not None:
+            calls[instruction.ip] = target
+            if never_returns(graph.image.imports.get(target, "")):
+                return Block(instructions, calls, (), False)
+        if kind not in _CALLS:
+            return Block(instructions, calls, (), True)
+    # A function that ends in a call ends in one that never returns. Assembly may just run on.
+    real = (
+        found
+        for found in reversed(instructions)
+        if found.mnemonic not in (Mnemonic.NOP, Mnemonic.HLT)
+    )
+    last = next(real, None)
+    stops = last is None or last.flow_control in _CALLS
+    return Block(instructions, calls, () if stops else (instructions[-1].next_ip,), False)
+
+
+def read_flow(graph: CallGraph, function: int) -> Flow:
+    """The blocks by address; the first is the entry. A jump to another function is a call."""
+    functions = graph.functions
+    start, end = int(functions.starts[function]), int(functions.ends[function])
+    decoder = functions.decode(function)
+    flow: Flow = {}
+    pending = [start]
+    while pending:
+        address = pending.pop()
+        if address in flow:
+            continue
+        if start <= address < end:
+            decoder.position, decoder.ip = address - start, address
+            flow[address] = _block(graph, iter(decoder))
+            pending += flow[address].successors
+        else:
+            flow[address] = Block([], {address: graph.destination(address)}, (), True)
+    return flow
+
+
+def address_taken(graph: CallGraph, instruction: Instruction) -> int | None:
+    """The address that an instruction puts in a register, if it is a fixed one."""
+    if instruction.is_ip_rel_memory_operand:
+        address = instruction.ip_rel_memory_address
+        if instruction.mnemonic == Mnemonic.LEA:
+            return address
+        if instruction.code == Code.MOV_R64_RM64:
+            return graph.fixed_pointer(address)
+    elif graph.image.absolute and instruction.code in _MOVES_NUMBER:
+        return instruction.immediate32
+    return None

@@ -1,0 +1,91 @@
+"""Code and what points into it, in the same shape for linked files, objects and archives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from archflags.elf.arrays import Array, places_in
+
+#: Between the stand-in addresses of imports, so that a field of one is not taken for the next.
+IMPORT_SPACING = 256
+
+
+class Region(NamedTuple):
+    address: int
+    code: memoryview
+
+    @property
+    def end(self) -> int:
+        return self.address + len(self.code)
+
+
+class Ranges(NamedTuple):
+    starts: Array
+    ends: Array
+
+
+class Place(NamedTuple):
+    """An address as a person would look it up."""
+
+    function: str | None
+    address: int
+    #: The object, within an archive.
+    member: str | None = None
+
+
+class Image(NamedTuple):
+    #: In order, and apart.
+    regions: list[Region]
+    #: Known to be code. An empty range marks an entry whose end is unknown.
+    functions: Ranges
+    #: Known to be data, although it lies among the code.
+    tables: Ranges
+    #: The data that can change while the program runs.
+    variables: list[tuple[int, int]]
+    #: The addresses, in order, that hold a pointer once loaded, and those pointers.
+    slots: Array
+    pointers: Array
+    #: A stand-in address for each symbol that another file defines.
+    imports: dict[int, str]
+    #: What other code may call.
+    exports: Array
+    #: IFUNC resolvers, each of which stands for the function that it picks.
+    resolvers: Array
+    #: What runs when the file is loaded or started.
+    startup: list[int]
+    #: A program's entry point.
+    entry: int | None
+    #: Its code may hold addresses as plain numbers.
+    absolute: bool
+    place: Callable[[int], Place]
+
+    def pointer_at(self, slot: int) -> int | None:
+        place = int(self.slots.searchsorted(min(slot, 1 << 62)))
+        found = place < len(self.slots) and self.slots[place] == slot
+        return int(self.pointers[place]) if found else None
+
+    def through_slots(self, addresses: Array) -> Array:
+        """Each address, or the pointer that is stored there."""
+        places = places_in(self.slots, addresses)
+        return np.where(places >= 0, np.append(self.pointers, 0)[places], addresses)
+
+    def in_code(self, addresses: Array) -> Array:
+        edges = np.array([(region.address, region.end) for region in self.regions], np.int64)
+        return np.asarray(np.searchsorted(edges.ravel(), addresses, "right") & 1, bool)
+
+    def bytes_at(self, addresses: Array) -> Array:
+        """The byte of code at each address, in order, or 0."""
+        found = np.zeros(len(addresses), np.uint8)
+        for region in self.regions:
+            low, high = addresses.searchsorted([region.address, region.end])
+            code = np.frombuffer(region.code, np.uint8)
+            found[low:high] = code[addresses[low:high] - region.address]
+        return found
+
+
+def by_slot(slots: Array, pointers: Array) -> tuple[Array, Array]:
+    order = np.argsort(slots, kind="stable")
+    return slots[order], pointers[order]

@@ -1,0 +1,163 @@
+"""The rules that turn a file's code into a finding, from the most certain to the least."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+from iced_x86 import Instruction
+
+from archflags.audit.code.exposure import Route, unguarded_routes
+from archflags.audit.code.flow import read_flow
+from archflags.audit.code.functions import Functions
+from archflags.audit.code.graph import CallGraph
+from archflags.audit.code.image import Image
+from archflags.audit.code.names import names_isa, without_isa
+from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs
+from archflags.audit.code.spread import built_throughout
+from archflags.audit.code.startup import certain_route, find_main
+from archflags.audit.code.sweep import sweep
+from archflags.audit.code.wording import function_name, instruction_finding, unreadable_finding
+from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding
+from archflags.elf.arrays import Array
+from archflags.isa.features import Features
+
+#: How many functions are decoded to see what else a failing file needs.
+_SURVEY = 64
+#: No compiler uses these unless the source asks for them by name, and its author then checks.
+_CIPHERS = frozenset({"aes", "pclmul", "sha", "vaes", "vpclmulqdq"})
+_SYSTEM = frozenset(
+    ["rdrnd", "rdseed", "ptwrite", "rtm", "waitpkg", "pku", "xsave", "xsavec", "clwb", "clflushopt"]
+)
+#: A library with this many exports such as `dot_avx2` exports its kernels as a habit.
+_MANY_KERNELS = 16
+_UNDECODABLE = frozenset({UNDECODABLE})
+
+
+class Judge:
+    def __init__(self, image: Image) -> None:
+        swept = sweep(image)
+        self._image, self._functions = image, Functions(image, swept)
+        self._graph = CallGraph(self._functions, swept)
+        self._startup = [*image.startup, *filter(None, [image.entry, find_main(self._graph)])]
+        self._findings: dict[Features, Finding | None] = {}
+
+    @property
+    def checks_cpu(self) -> bool:
+        return self._graph.checks_cpu
+
+    def finding(self, features: Features) -> Finding | None:
+        """What is wrong on a CPU with these features, if anything."""
+        missing = self._functions.features - features - {CPUID, UNDECODABLE}
+        if missing not in self._findings:
+            runs = any(found is None and missing <= more for more, found in self._findings.items())
+            self._findings[missing] = None if runs else self._judge(missing)
+        return self._findings[missing] or self._undecodable
+
+    def _judge(self, missing: Features) -> Finding | None:
+        if next(self._functions.needing(missing), None) is None:
+            return None
+        if route := certain_route(self._graph, missing, self._startup):
+            return self._found(FAILS, route, missing, "every start runs it")
+        if not self.checks_cpu:
+            return self._unchecked(missing)
+        if (function := built_throughout(self._graph, missing)) is not None:
+            route = Route(self._functions.first_use(function, missing))
+            return self._found(LIKELY_FAILS, route, missing, "such code runs all through the file")
+        return self._unguarded(missing)
+
+    def _found(self, verdict: str, route: Route, missing: Features, why: str) -> Finding:
+        # In a file that checks the CPU, what other functions need says nothing of its flags.
+        functions = self._functions
+        surveyed = [] if self.checks_cpu else list(islice(functions.needing(missing), _SURVEY))
+        surveyed += [
+            function for function in [functions.owner(route.instruction.ip)] if function is not None
+        ]
+        used = missing & frozenset().union(*map(functions.needs, surveyed))
+        return instruction_finding(self._image, verdict, route, used, why)
+
+    def _run_by(self, function: int, features: Features) -> Instruction | None:
+        """An instruction that needs one of the features, and is not just data that looks so."""
+        functions = self._functions
+        if functions.bounded[function] and UNDECODABLE not in functions.needs(function) - features:
+            return functions.first_use(function, features)
+        if not functions.entered[function]:
+            return None
+        blocks = read_flow(self._graph, function).values()
+        found = (
+            one for block in blocks for one in block.instructions if features & needs(one.code)
+        )
+        return next(found, None)
+
+    def _has_plain_twin(self, function: int, missing: Features) -> bool:
+        """`dot_avx2` beside a `dot` or `dot_sse2` that runs: the caller is meant to choose."""
+        name = self._name(function)
+        twins = self._exports_by_stem.get(without_isa(name), []) if names_isa(name) else []
+        return any(missing.isdisjoint(self._functions.needs(twin)) for twin in twins)
+
+    @cached_property
+    def _exports_by_stem(self) -> dict[str, list[int]]:
+        stems: dict[str, list[int]] = {}
+        for function in self._graph.numbers(self._image.exports)[:4096].tolist():
+            name = self._name(function)
+            stems.setdefault(without_isa(name), []).append(function)
+        return stems
+
+    def _unchecked(self, missing: Features) -> Finding | None:
+        doubt = None
+        for function in self._functions.needing(missing):
+            instruction = self._run_by(function, missing)
+            if instruction is None:
+                why = "it lies outside any known function, and may be data"
+                instruction = self._functions.first_use(function, missing)
+            elif self._has_plain_twin(function, missing) and not self._graph.users.of(function):
+                why = "its callers must choose between it and its plain twin"
+            else:
+                return self._found(
+                    LIKELY_FAILS, Route(instruction), missing, "nothing in the file checks the CPU"
+                )
+            doubt = doubt or self._found(UNKNOWN, Route(instruction), missing, why)
+        return doubt
+
+    def _name(self, function: int) -> str:
+        return function_name(self._image, int(self._functions.starts[function]))
+
+    @cached_property
+    def _interface(self) -> Array:
+        """The exports that anyone may call."""
+        exports = self._graph.numbers(self._image.exports)
+        sample = exports[:: len(exports) // _SURVEY // 4 + 1].tolist()
+        if sum(names_isa(self._name(function)) for function in sample) >= _MANY_KERNELS:
+            return exports[:0]
+        # An export that the file itself uses is judged by that use.
+        return np.asarray(exports[~self._graph.referenced[exports]])
+
+    def _routes(self, missing: Features) -> Iterator[Route]:
+        startup = self._graph.numbers(self._startup)
+        return unguarded_routes(self._graph, missing, startup, self._interface)
+
+    def _unguarded(self, missing: Features) -> Finding | None:
+        doubt, entries = None, self._functions.entries
+        for route in self._routes(missing - _SYSTEM):
+            if route.through[0] not in self._startup:
+                if names_isa(self._name(entries[route.through[0]])):
+                    continue
+                if _CIPHERS & self._functions.needs(entries[route.through[-1]]):
+                    why = "its callers must check the CPU first"
+                    doubt = doubt or self._found(UNKNOWN, route, missing, why)
+                    continue
+            return self._found(LIKELY_FAILS, route, missing, "no check of the CPU guards it")
+        return doubt
+
+    @cached_property
+    def _undecodable(self) -> Finding | None:
+        functions = self._functions
+        first = next(functions.needing(_UNDECODABLE), None)
+        if first is None:
+            return None
+        if not self.checks_cpu:
+            return unreadable_finding(self._image, functions.first_use(first, _UNDECODABLE).ip)
+        route = next(self._routes(_UNDECODABLE), None)
+        return route and unreadable_finding(self._image, route.instruction.ip)

@@ -1,0 +1,66 @@
+"""Findings about instructions, in words."""
+
+from __future__ import annotations
+
+from archflags.audit.code.exposure import Route
+from archflags.audit.code.image import Image
+from archflags.audit.code.opcodes import needs
+from archflags.audit.model import UNKNOWN, Evidence, Finding
+from archflags.elf.instructions import describe
+from archflags.isa.features import FEATURES, Features
+from archflags.isa.levels import LEVELS, V2, V3, V4
+from archflags.text import some
+
+_LONGEST_NAME = 80
+_REBUILD = "Rebuild it under `archflags exec`, or get a build for older CPUs."
+
+
+def function_name(image: Image, address: int) -> str:
+    return image.place(address).function or ""
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
+
+
+def _where(image: Image, address: int) -> str:
+    function, offset, member = image.place(address)
+    within = "".join(f" in {_shortened(name)}" for name in (function, member) if name)
+    return f"at {offset:#x}{within}"
+
+
+def probable_flag(used: Features) -> str:
+    """What makes a compiler use these features."""
+    beyond = [FEATURES[name].flag for name in FEATURES if name in used - LEVELS[V4]]
+    levels = [level for level in (V2, V3, V4) if used & LEVELS[V4] <= LEVELS[level]]
+    if not used & LEVELS[V4]:
+        return f"{' '.join(beyond[:3])} or -march=native"
+    if beyond:
+        return "-march=native"
+    highest = [FEATURES[name].flag for name in FEATURES if name in used][-1]
+    return f"-march={levels[0]}, -march=native or {highest}"
+
+
+def instruction_finding(
+    image: Image, verdict: str, route: Route, used: Features, why: str
+) -> Finding:
+    """`used` is what the file was seen to need and the host lacks."""
+    instruction = route.instruction
+    own = needs(instruction.code) & used
+    features = [*sorted(own), *(name for name in FEATURES if name in used - own)]
+    text, flag = describe(instruction).text, probable_flag(used)
+    function, address, member = image.place(instruction.ip)
+    outermost = _shortened(function_name(image, route.through[0])) if route.through[1:] else ""
+    via = f", reached from {outermost}" if outermost else ""
+    silent = "; lzcnt does not crash there, but gives wrong answers" if own == {"lzcnt"} else ""
+    cause = f"needs {some(features)}: `{text}` {_where(image, instruction.ip)}{via}; {why}{silent}"
+    remedy = f"Probably built with {flag}. {_REBUILD}"
+    if verdict == UNKNOWN:
+        remedy = "Run it under `archflags verify`."
+    evidence = Evidence(tuple(features), text, function, address, member, flag)
+    return Finding(verdict, cause, remedy, evidence)
+
+
+def unreadable_finding(image: Image, address: int) -> Finding:
+    cause = f"cannot decode the bytes {_where(image, address)}: data, or instructions as new as APX"
+    return Finding(UNKNOWN, cause, "Run it under `archflags verify`.")

@@ -1,0 +1,85 @@
+"""Verdicts, as plain immutable data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from archflags.fleet.model import Host
+
+OK, UNKNOWN, LIKELY_FAILS, FAILS = "ok", "unknown", "likely-fails", "fails"
+#: Best first.
+VERDICTS = (OK, UNKNOWN, LIKELY_FAILS, FAILS)
+
+
+def worst(verdicts: Iterable[str]) -> str:
+    return max(verdicts, key=VERDICTS.index, default=OK)
+
+
+class Evidence(NamedTuple):
+    """An instruction that the host lacks."""
+
+    features: tuple[str, ...]
+    instruction: str
+    function: str | None
+    #: In an object, the offset within its section.
+    address: int
+    #: The object, within an archive.
+    member: str | None
+    #: The compiler flag that probably caused it.
+    flag: str
+
+
+class Finding(NamedTuple):
+    """One reason for a verdict. With the verdict `ok`, it is only a note."""
+
+    verdict: str
+    cause: str
+    remedy: str | None = None
+    evidence: Evidence | None = None
+    #: The file that it is about, where that is a wheel's member or a library of the audited file.
+    file: str | None = None
+
+    def at_most(self, verdict: str) -> Finding:
+        return self._replace(verdict=min(self.verdict, verdict, key=VERDICTS.index))
+
+    @property
+    def statement(self) -> str:
+        return f"{self.file}: {self.cause}" if self.file else self.cause
+
+
+class Outcome(NamedTuple):
+    """What becomes of one file on one kind of host."""
+
+    #: Worst first.
+    findings: tuple[Finding, ...]
+    #: Libraries that the host must provide, of which we cannot tell whether it does.
+    needs: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> str:
+        return worst(finding.verdict for finding in self.findings)
+
+
+class Result(NamedTuple):
+    file: str
+    #: One for each kind of host.
+    outcomes: tuple[Outcome, ...]
+
+    @property
+    def verdict(self) -> str:
+        return worst(outcome.verdict for outcome in self.outcomes)
+
+
+class Audit(NamedTuple):
+    #: The hosts, grouped by all that can change a verdict.
+    kinds: tuple[tuple[Host, ...], ...]
+    results: tuple[Result, ...]
+    #: The files in folders that hold no native code.
+    skipped: int
+    #: What was wrong with each file that could not be read.
+    errors: tuple[str, ...]
+
+    @property
+    def verdict(self) -> str:
+        return worst(result.verdict for result in self.results)
