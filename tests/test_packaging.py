@@ -66,6 +66,7 @@ def test_uv_builds_in_isolation_with_archflags_from_a_git_url(checkout, tmp_path
 
 def pip_wheel(project, **options):
     pip = (sys.executable, "-m", "pip", "wheel", "-v", "--no-deps", "-w", project / "dist")
+    # pip reads 0 as "no byte code" for the build's requirements.
     return run(*pip, project, env={"PIP_NO_COMPILE": 0}, **options)
 
 

@@ -11,7 +11,6 @@ list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES ARCHFLAGS_TOOLCHAIN)
 
 # The toolchain file that the environment named before.
 if(ARCHFLAGS_TOOLCHAIN)
-  set(CMAKE_TOOLCHAIN_FILE "${ARCHFLAGS_TOOLCHAIN}")
   include("${ARCHFLAGS_TOOLCHAIN}")
 endif()
 

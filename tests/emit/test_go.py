@@ -43,3 +43,9 @@ def test_a_higher_baseline_reaches_go_and_c(tmp_path):
 def test_a_cgo_line_that_a_host_cannot_run_is_refused(tmp_path, flag):
     result = go_build(tmp_path, V3, CGO.format(flags=flag), check=False)
     assert f"invalid flag in #cgo CFLAGS: {flag}" in result.stderr
+
+
+def test_what_the_user_disallows_stays_refused(tmp_path):
+    env = {"CGO_CFLAGS_DISALLOW": "-O3"}
+    result = go_build(tmp_path, V3, CGO.format(flags="-O3"), env=env, check=False)
+    assert "invalid flag in #cgo CFLAGS: -O3" in result.stderr

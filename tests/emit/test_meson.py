@@ -46,3 +46,12 @@ def test_another_compiler_in_a_checkout_with_crlf(project):
     program = built(project, "--native-file", file, "--native-file", "clang.ini")
     assert b"clang version 14" in program.read_bytes()
     assert runs_on("core2duo", program)
+
+
+def test_rust_obeys_too(tmp_path):
+    need("rustc")
+    build = "project('p', 'rust')\nexecutable('main', 'main.rs', rust_args: '-Ctarget-cpu=native')"
+    main = 'fn main() { assert!(!cfg!(target_feature = "avx")); }'
+    write(tmp_path, {"meson.build": build, "main.rs": main})
+    file = emit("meson", CORE2, tmp_path / "native.ini")
+    assert runs_on("core2duo", built(tmp_path, "--native-file", file))

@@ -57,7 +57,8 @@ def test_an_sdist_holds_the_fleet_and_its_wheel_obeys(project):
     )
     result = build(project)
     assert announcements(result) == [
-        "archflags: holding this build to x86-64, for the 1 host of fleet.yaml"
+        "archflags: holding this build to x86-64, for the 1 host of fleet.yaml. "
+        "For `uv sync` to notice a change, add captures/old.txt to tool.uv.cache-keys"
     ]
     with tarfile.open(project / "dist/checksum-1.0.tar.gz") as sdist:
         names = sdist.getnames()

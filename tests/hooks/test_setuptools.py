@@ -88,6 +88,15 @@ def test_what_a_native_build_left_is_not_reused(project):
     assert works()
 
 
+def test_a_build_in_place_is_repeated_only_when_the_fleet_changes(project):
+    def compiles(fleet):
+        write(project, {"fleet.yaml": fleet})
+        return "checksum.c" in setup_py(project, "build_ext", "--inplace").stdout
+
+    assert [compiles(fleet) for fleet in (V3, V3, CORE2)] == [True, False, True]
+    assert runs_on_core2(project)
+
+
 def test_an_sdist_holds_the_fleet_and_its_wheel_obeys(project):
     assert len(announcements(build(project))) == 1
     with tarfile.open(project / "dist/checksum-1.0.tar.gz") as sdist:
@@ -105,6 +114,7 @@ def test_a_setup_py_that_runs_cmake_in_a_command(project):
     write(project, {"own.cmake": "set(OWN ON)"})
     check = 'if(NOT OWN)\nmessage(FATAL_ERROR "no toolchain")\nendif()\nadd_library'
     edit(project / "CMakeLists.txt", "add_library", check)
+    edit(project / "setup.py", "        run_cmake()", "        run_cmake(), run_cmake()")
     env = {"CMAKE_TOOLCHAIN_FILE": project / "own.cmake"}
     call_backend(project, BACKEND, "build_wheel", "dist", env=env)
     assert runs_on_core2(unpacked_wheel(project))
@@ -127,6 +137,8 @@ def test_a_cmake_folder_from_before_the_table_is_rebuilt(project):
     setup_py(project, "--version")
     assert not runs_on_core2(project / "build")
     edit(project / "pyproject.toml", "# no table\n", TABLE)
+    # Like scikit-build before 1.0, it configures a folder only once.
+    edit(project / "setup.py", 'subprocess.run(["cmake", "-S."', '# subprocess.run(["cmake", "-S."')
     setup_py(project, "--version")
     assert runs_on_core2(project / "build")
 

@@ -6,6 +6,7 @@ import pytest
 from archflags.errors import ArchflagsError
 from archflags.hooks.project import files_for_sdist, plan_for
 from archflags.hooks.table import find_table
+from archflags.hooks.uv import unwatched_by_uv
 from support import run, write
 from support.python_builds import CORE2, TABLE
 
@@ -85,6 +86,22 @@ def test_files_outside_the_project_stay_out_of_its_sdist(tmp_path, monkeypatch):
     files = {"p/pyproject.toml": table, "p/ci/fleet.yaml": fleet, "p/in.txt": capture}
     monkeypatch.chdir(write(tmp_path, {**files, "out.txt": capture}) / "p")
     assert files_for_sdist(plan_for(find_table())) == ["ci/fleet.yaml", "in.txt"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "lock", "unwatched"),
+    [
+        ("", False, []),
+        ("", True, ["fleet.yaml", "ci/a.txt"]),
+        ('cache-keys = ["./fleet.yaml", { git = true }]', False, ["ci/a.txt"]),
+        ('cache-keys = [{ file = "**/*.yaml" }, { file = "ci/*" }]', True, []),
+    ],
+)
+def test_files_that_uv_does_not_watch(tmp_path, settings, lock, unwatched):
+    write(tmp_path, {"pyproject.toml": f"{TABLE}[tool.uv]\n{settings}"})
+    if lock:
+        Path("uv.lock").touch()
+    assert unwatched_by_uv(find_table(), ["fleet.yaml", "ci/a.txt"]) == unwatched
 
 
 _ALL_HOOKS = """

@@ -17,9 +17,10 @@ from archflags.errors import ArchflagsError
 from archflags.files import write_text
 from archflags.hooks.stale import outdate_strangers
 from archflags.hooks.table import Table, table_error
+from archflags.hooks.uv import unwatched_by_uv
 from archflags.plan.model import Plan
 from archflags.plan.resolve import load_plan
-from archflags.text import counted
+from archflags.text import counted, some
 
 _SDIST_HINT = "An sdist must hold the fleet and its captures, so keep them inside the project."
 
@@ -81,9 +82,11 @@ def _cmake_variables(plan: Plan) -> dict[str, str]:
 def hold(plan: Plan) -> None:
     """Make every compiler that this process starts from now on obey the fleet."""
     variables = variables_for(plan, os.environ)
+    # This would force a full rebuild by setuptools each time. Here only what is stale is rebuilt.
+    variables.pop("DIST_EXTRA_CONFIG", None)
     os.environ.update(variables | _cmake_variables(plan))
     if launchers := variables.get("ARCHFLAGS_LAUNCHERS"):
-        outdate_strangers(os.getcwd(), launchers.partition("\n")[0])
+        outdate_strangers(os.getcwd(), launchers)
 
 
 def _is_preliminary() -> bool:
@@ -93,11 +96,13 @@ def _is_preliminary() -> bool:
     return frame is not None
 
 
-def announce(plan: Plan) -> None:
+def announce(table: Table, plan: Plan) -> None:
     """Print the line once a build, though several hooks run, and in several processes."""
     target = "the tier" if os.environ.get("ARCHFLAGS_TIER_LAUNCHER") else plan.baseline.name
     hosts = counted(sum(host.count for host in plan.fleet.hosts), "host")
     line = f"archflags: holding this build to {target}, for the {hosts} of {plan.fleet.path}"
+    if unwatched := unwatched_by_uv(table, files_for_sdist(plan)):
+        line += f". For `uv sync` to notice a change, add {some(unwatched)} to tool.uv.cache-keys"
     if line not in _announced and not _is_preliminary():
         _announced.add(line)
         print(line, file=sys.stderr, flush=True)

@@ -9,12 +9,14 @@ from typing import Any
 from archflags.hooks.reporting import errors_end_the_build
 from archflags.hooks.table import find_table
 
+_MOST_PATTERNS = 500
+
 
 def _sdist_settings(files: list[str], own: dict[str, Any]) -> dict[str, object]:
     settings: dict[str, object] = {"force-include": {name: name for name in files}}
     # A forced file is stored twice unless it is excluded too. A list replaces the project's own,
-    # which overrides can make unknowable.
-    if "sdist" not in repr(own.get("overrides")):
+    # which overrides can make unknowable; and each pattern is tried on every file of the project.
+    if "sdist" not in repr(own.get("overrides")) and len(files) <= _MOST_PATTERNS:
         patterns = ["/" + re.sub(r"[][\\*? ]", r"\\\g<0>", name) for name in files]
         settings["exclude"] = [*own.get("sdist", {}).get("exclude", []), *patterns]
     return settings
@@ -31,22 +33,21 @@ def override(*, state: str, env: Mapping[str, str]) -> dict[str, object]:
 
     plan = project.plan_for(table)
     if state in ("wheel", "editable"):
-        project.announce(plan)
+        project.announce(table, plan)
 
     # The CMake module and the shims each suffice, so either gives way to the project's own setting.
     own = table.document["tool"].get("scikit-build", {})
     mentioned = repr(own)
     defines = {"CMAKE_PROJECT_INCLUDE": write_module(plan).as_posix()}
-    return {
+    settings: dict[str, object] = {
         "cmake": {"define": {name: defines[name] for name in defines if name not in mentioned}},
         "env": {
             name: {"default": value, "force": True}
             for name, value in project.variables_for(plan, env).items()
             if repr(name) not in mentioned
         },
-        **(
-            {"sdist": _sdist_settings(project.files_for_sdist(plan), own)}
-            if state == "sdist"
-            else {}
-        ),
     }
+    # scikit-build-core's plugin for hatchling refuses sdist settings.
+    if state == "sdist" and "hatchling.build" not in (table.build_backend, table.backend):
+        settings["sdist"] = _sdist_settings(project.files_for_sdist(plan), own)
+    return settings

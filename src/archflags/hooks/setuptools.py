@@ -28,7 +28,7 @@ def finalize(distribution: Distribution) -> None:
             os.environ.setdefault(name, default)
     plan = project.plan_for(table)
     project.hold(plan)
-    project.announce(plan)
+    project.announce(table, plan)
 
 
 @errors_end_the_build()

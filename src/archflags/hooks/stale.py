@@ -1,7 +1,8 @@
 """Keeping a build from reusing objects that were compiled under other rules, or none.
 
 Make, and a CMake or Meson folder that was configured earlier, judge an object by its time stamp
-alone. So objects that no held build made are dated back, and nothing is deleted.
+alone. So objects that no held build made are dated back, and nothing is deleted. A CMake cache
+is dated forward: the next build then configures again, and so takes up the launcher.
 """
 
 from __future__ import annotations
@@ -15,17 +16,18 @@ from pathlib import Path
 
 from archflags.build.cache import digest
 
-_COMPILED = (".o", ".lo", ".so")
+_CMAKE_CACHE = "CMakeCache.txt"
+_PRODUCTS = (".o", ".lo", ".so", _CMAKE_CACHE)
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
 
-def _compiled_files(project: str) -> Iterator[str]:
+def _products(project: str) -> Iterator[str]:
     for folder, children, files in os.walk(project):
         if folder != project and not _ENVIRONMENT_MARKS.isdisjoint(children + files):
             children.clear()
             continue
         children[:] = [name for name in children if name not in (".git", "site-packages")]
-        yield from (os.path.join(folder, name) for name in files if name.endswith(_COMPILED))
+        yield from (os.path.join(folder, name) for name in files if name.endswith(_PRODUCTS))
 
 
 def _finish(stamp: Path) -> None:
@@ -34,15 +36,16 @@ def _finish(stamp: Path) -> None:
 
 
 @cache
-def outdate_strangers(project: str, launcher: str) -> None:
+def outdate_strangers(project: str, launchers: str) -> None:
     """Trust what was made after the launcher last changed and before its last build here ended."""
-    stamp = Path(launcher).with_name(f"built-{digest(project)}")
-    changed = os.stat(launcher).st_mtime_ns
+    ours, *others = map(Path, launchers.splitlines())
+    stamp = ours.with_name(f"built-{digest(project, others)}")
+    changed = ours.stat().st_mtime_ns
     ended = stamp.stat().st_mtime_ns if stamp.exists() else 0
-    for path in _compiled_files(project):
-        # Another user's file is no product of this user's build.
-        with suppress(PermissionError, FileNotFoundError):
+    for path in _products(project):
+        # What the build cannot write, it did not make.
+        with suppress(OSError):
             status = os.lstat(path)
             if not os.path.islink(path) and not changed < status.st_mtime_ns <= ended:
-                os.utime(path, ns=(status.st_atime_ns, 0))
+                os.utime(path, None if path.endswith(_CMAKE_CACHE) else (status.st_atime, 0))
     atexit.register(_finish, stamp)

@@ -23,4 +23,4 @@ def start(call: str) -> None:
     plan = project.plan_for(table)
     project.hold(plan)
     if call in ("setup.py", "build_wheel", "build_editable"):
-        project.announce(plan)
+        project.announce(table, plan)
