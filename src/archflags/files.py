@@ -25,20 +25,6 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def read_text(path: Path, limit: int) -> str:
-    """The file's text with LF line ends; an error if it cannot be read or is past `limit` bytes."""
-    try:
-        with open(path, encoding="utf-8-sig") as stream:
-            text = stream.read(limit + 1)
-    except OSError as error:
-        raise ArchflagsError(f"cannot read it: {error.strerror}", "Check the path.", path) from None
-    except UnicodeDecodeError:
-        raise ArchflagsError("it is not UTF-8 text", "Save it as UTF-8.", path) from None
-    if len(text) > limit:
-        raise ArchflagsError(f"it is over the limit of {limit // MIB} MiB", "Check the path.", path)
-    return text
-
-
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block succeeds."""

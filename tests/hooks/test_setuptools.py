@@ -97,6 +97,15 @@ def test_a_build_in_place_is_repeated_only_when_the_fleet_changes(project):
     assert runs_on_core2(project)
 
 
+def test_a_prebuilt_library_that_is_replaced_reaches_the_build(project):
+    setup = "from setuptools import setup\nsetup(packages=['pkg'], package_data={'': ['*.so']})"
+    write(project, {"setup.py": setup, "pkg/__init__.py": ""})
+    for release in ("first", "second"):
+        write(project, {"pkg/vendor.so": release})
+        setup_py(project, "build")
+        assert (project / "build/lib/pkg/vendor.so").read_text() == release
+
+
 def test_an_sdist_holds_the_fleet_and_its_wheel_obeys(project):
     assert len(announcements(build(project))) == 1
     with tarfile.open(project / "dist/checksum-1.0.tar.gz") as sdist:
@@ -155,7 +164,7 @@ def test_make_rebuilds_when_the_fleet_changes_and_only_then(project):
     write(project, {"fleet.yaml": CORE2})
     setup_py(project)
     assert runs_on_core2(project)
-    assert (project / "venv/other.so").stat().st_mtime > 0
+    assert (project / "venv/other.so").stat().st_mtime > 1e9
 
 
 def test_classic_scikit_build(project):

@@ -20,6 +20,10 @@ _CMAKE_CACHE = "CMakeCache.txt"
 _PRODUCTS = (".o", ".lo", ".so", _CMAKE_CACHE)
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
+# 1981 and 1982, since zip knows no date before 1980. setuptools' copy of a prebuilt library must
+# stay older than the project's own, or a new release of that library would never be copied.
+_LONG_AGO_IN_BUILD, _LONG_AGO = 350_000_000, 380_000_000
+
 
 def _products(project: str) -> Iterator[str]:
     for folder, children, files in os.walk(project):
@@ -47,5 +51,7 @@ def outdate_strangers(project: str, launchers: str) -> None:
         with suppress(OSError):
             status = os.lstat(path)
             if not os.path.islink(path) and not changed < status.st_mtime_ns <= ended:
-                os.utime(path, None if path.endswith(_CMAKE_CACHE) else (status.st_atime, 0))
+                copy = path.startswith(os.path.join(project, "build", ""))
+                times = status.st_atime, _LONG_AGO_IN_BUILD if copy else _LONG_AGO
+                os.utime(path, None if path.endswith(_CMAKE_CACHE) else times)
     atexit.register(_finish, stamp)
