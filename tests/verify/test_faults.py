@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from archflags.emit import guard
+from archflags.plan.resolve import load_plan
 from support import archflags, builder_has, fleet_file, need, run, write
 from support.emulation import outcomes, verify
 
@@ -141,6 +143,17 @@ def test_a_program_that_the_loader_refuses_for_v4_is_not_a_v4_hosts_failure(tmp_
     assert outcomes(["haswell", "skylake-avx512"], tmp_path / "main") == {
         "haswell": "failed",
         "skylake-avx512": "passed" if builder_has("avx512bw") else "not-tested",
+    }
+
+
+def test_nor_is_a_refusal_by_the_guard_of_a_feature_that_only_qemu_lacks(tmp_path):
+    plan = load_plan(fleet_file(tmp_path, "hosts: [icelake-server]\nrequire: [gfni]"))
+    write(tmp_path, {"main.c": guard.generate(plan) + "int main() {}"})
+    run(need("gcc"), "main.c", "-o", "main", cwd=tmp_path)
+    covered = builder_has("avx512bw") and builder_has("gfni")
+    assert outcomes(["skylake-avx512", "icelake-server"], tmp_path / "main") == {
+        "skylake-avx512": "failed",
+        "icelake-server": "passed" if covered else "not-tested",
     }
 
 

@@ -16,11 +16,12 @@ from archflags.verify.cross_check import doubt_about
 from archflags.verify.instruction import Fault
 from archflags.verify.supervisor import Run
 
-#: How programs that check the CPU at start refuse one: glibc's loader, NumPy, Go and our guard.
+#: How glibc's loader, NumPy and Go refuse a CPU below their level.
 _REFUSAL = re.compile(
     rb"ISA level is lower than required|built with baseline optimizations"
-    rb"|can only be run on AMD64 processors with|this CPU lacks"
+    rb"|can only be run on AMD64 processors with"
 )
+_GUARD_REFUSAL = re.compile(rb"archflags: this program was built for .*this CPU lacks ([ -~]+)\.\n")
 
 
 class Outcome(str, Enum):
@@ -101,10 +102,17 @@ def _read(
         return Outcome.timed_out, None, None
     if run.status == 0:
         return Outcome.passed, None, None
-    level = LEVELS[level_of(host)]
-    if not level <= provided and _REFUSAL.search(run.output):
-        return Outcome.not_tested, None, Gap(level - provided)
+    wanted = _refused_for(run.output, host) - provided
+    if wanted and wanted <= host:
+        return Outcome.not_tested, None, Gap(wanted)
     return Outcome.failed, None, None
+
+
+def _refused_for(output: bytes, host: Features) -> Features:
+    """What a program that checks the CPU at its start asked for, if it refused to run."""
+    if guard := _GUARD_REFUSAL.search(output):
+        return frozenset(guard[1].decode().split(", "))
+    return LEVELS[level_of(host)] if _REFUSAL.search(output) else frozenset()
 
 
 def _is_the_hosts(fault: Fault, host: Features, provided: Features) -> bool:
