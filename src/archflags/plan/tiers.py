@@ -36,7 +36,7 @@ def _worth(target: Target) -> int:
     return _LEADING_WEIGHT * len(leading) + len(following)
 
 
-def _best_first(targets: Iterable[Target]) -> list[Target]:
+def best_first(targets: Iterable[Target]) -> list[Target]:
     def rank(target: Target) -> tuple[str, int, int, str]:
         return target.level, _worth(target), len(target.extras), target.name
 
@@ -61,7 +61,7 @@ def _extra_tiers(hosts: Iterable[Host], baseline: Target) -> tuple[Target, ...]:
     for features, count in by_features.items():
         if profile := _paying_part(features, baseline):
             machines[profile] += count
-    profiles = sorted(_best_first(machines), key=lambda profile: -machines[profile])
+    profiles = sorted(best_first(machines), key=lambda profile: -machines[profile])
     del profiles[_MOST_PROFILES:]
     shared = (_paying_part(a.features & b.features, baseline) for a, b in combinations(profiles, 2))
     gains = {
@@ -71,7 +71,7 @@ def _extra_tiers(hosts: Iterable[Host], baseline: Target) -> tuple[Target, ...]:
             else 0
             for profile in profiles
         ]
-        for candidate in _best_first([*profiles, *filter(None, shared)])
+        for candidate in best_first([*profiles, *filter(None, shared)])
     }
 
     def gain(choice: tuple[Target, ...]) -> int:
@@ -88,7 +88,7 @@ def choose_tiers(fleet: Fleet, baseline: Target) -> tuple[Tier, ...]:
         kinds = {features for host in fleet.hosts for features in (host.features, host.usual)}
         plain = map(Target, set(map(level_of, kinds)))
         wanted = (*plain, *_extra_tiers(fleet.hosts, baseline))
-    targets = _best_first(
+    targets = best_first(
         Target.covering(target.features | baseline.features) for target in (*wanted, baseline)
     )
     picks = {

@@ -1,0 +1,1 @@
+"""One object that holds every tier of some sources, under their own symbol names."""

@@ -1,0 +1,42 @@
+"""What a dispatch tier is compiled with beside its features. The project's own flags come later."""
+
+from __future__ import annotations
+
+from archflags.isa.levels import Target
+from archflags.plan.flags import Step
+
+#: A project that passes one of these has given up the same answers on every host.
+WAIVING_FLAGS = (
+    "-ffast-math",
+    "-Ofast",
+    "-funsafe-math-optimizations",
+    "-fassociative-math",
+    "-fopenmp-simd",
+    "-ffp-contract=fast*",
+    "-ffp-contract=on",
+    "-ffp-model=fast",
+    "-ffp-model=aggressive",
+)
+
+#: GCC 12 fuses complex multiplies whatever -ffp-contract says (GCC bug 107647). Including this
+#: file of templates/ first undoes that. It is empty for any other compiler.
+UNFUSING_HEADER = "c/unfuse.h"
+
+_CLANGS = ("clang", "icx")
+
+
+def tuning_steps(target: Target, family: str) -> list[Step]:
+    """Flags for speed, newest compiler first. A version that no step covers gets none."""
+    wide = ["-mprefer-vector-width=512"] if "avx512f" in target.features else []
+    if family == "gcc":
+        return [Step((8,), ["-mtune=generic", *wide])]
+    if family in _CLANGS:
+        return [Step((7,), ["-mtune=generic", *wide])]
+    return []
+
+
+def same_answer_flags(target: Target) -> list[str]:
+    """Flags, for GCC and the Clangs, under which every tier rounds as the baseline does."""
+    # Without AVX512-FP16, _Float16 expressions are worked out in float.
+    half = ["-mno-avx512fp16"] if "avx512fp16" in target.features else []
+    return ["-ffp-contract=off", *half]
