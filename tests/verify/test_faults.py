@@ -129,10 +129,11 @@ def test_a_native_run_does_not_vouch_for_what_the_host_lacks(tmp_path):
         pytest.skip("needs a CPU with SHA and AVX2, and without XOP")
     sha = "sha1msg1 %xmm0, %xmm1"
     program = program_with(tmp_path, sha, "vpaddd %ymm0, %ymm0, %ymm0")
-    assert outcomes(["znver2", "goldmont"], program) == {
-        "znver2": "passed",
-        "goldmont": "not-tested",
-    }
+    having, lacking = verify(["znver2", "goldmont"], program).values()
+    if "sha" not in having["not_emulated"]:
+        pytest.skip("this qemu emulates SHA")
+    assert (having["outcome"], having["native"]) == ("passed", True)
+    assert lacking["outcome"] == "not-tested"
     result = verify(["znver2"], program_with(tmp_path, sha, "vprotd $1, %xmm0, %xmm1"))["znver2"]
     assert (result["outcome"], result["fault"]["features"]) == ("illegal-instruction", ["xop"])
 
