@@ -1,0 +1,103 @@
+"""Calling the project's own PEP 517 backend."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import sysconfig
+import warnings
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import build
+from build.env import DefaultIsolatedEnv
+from packaging.requirements import InvalidRequirement
+from pyproject_hooks import BuildBackendWarning
+
+from archflags.errors import ArchflagsError
+from archflags.text import some
+from archflags.wheel.failure import BuildError, output_in
+from archflags.wheel.git import without_git_variables
+from archflags.wheel.options import Options
+from archflags.wheel.processes import Processes
+
+
+class Backend:
+    """One Python environment, which serves the builds of all tiers."""
+
+    def __init__(self, options: Options, isolated: DefaultIsolatedEnv | None) -> None:
+        self._options, self._isolated = options, isolated
+        self.processes = Processes()
+        self.environ = without_git_variables()
+        if isolated:
+            self.environ |= isolated.make_extra_environ()
+        else:
+            # The environment need not be active, and its cmake and ninja must be found.
+            self.environ["PATH"] = os.pathsep.join(
+                [sysconfig.get_path("scripts"), *os.get_exec_path()]
+            )
+
+    @contextmanager
+    def _builder(
+        self, project: Path, environ: Mapping[str, str], log: Path, what: str
+    ) -> Iterator[build.ProjectBuilder]:
+        def runner(
+            cmd: Sequence[str],
+            cwd: str | None = None,
+            extra_environ: Mapping[str, str] | None = None,
+        ) -> None:
+            self.processes.run(cmd, cwd, {**environ, **(extra_environ or {})}, log)
+
+        python = self._isolated.python_executable if self._isolated else sys.executable
+        try:
+            yield build.ProjectBuilder(project, python, runner)
+        except build.BuildBackendException as error:
+            exited = isinstance(error.exception, subprocess.CalledProcessError)
+            raise BuildError(what, output_in(log) + ("" if exited else str(error))) from None
+        except InvalidRequirement as error:
+            raise ArchflagsError(f"a build requirement is malformed: {error}") from None
+        except build.BuildException as error:
+            raise ArchflagsError(str(error).replace(f"{project}/", "")) from None
+
+    def _provide(self, requirements: Collection[str]) -> None:
+        if self._isolated is None:
+            unmet = [chain[0] for each in requirements for chain in build.check_dependency(each)]
+            if unmet:
+                raise ArchflagsError(
+                    f"the build needs {some(sorted(set(unmet)))}",
+                    "Install what it needs, or leave out --no-isolation.",
+                )
+            return
+        try:
+            self._isolated.install(requirements)
+        except subprocess.CalledProcessError as error:
+            what = f"installing {some(sorted(requirements))}"
+            raise BuildError(what, os.fsdecode(error.stdout + error.stderr)) from None
+
+    def prepare(self, project: Path, environ: Mapping[str, str], log: Path) -> None:
+        """Install, or check for, what the project needs in order to build."""
+        with self._builder(project, environ, log, "asking the backend what it needs") as builder:
+            self._provide(builder.build_system_requires)
+            self._provide(builder.get_requires_for_build("wheel", self._options.config_settings))
+
+    def build_wheel(
+        self, project: Path, environ: Mapping[str, str], folder: Path, what: str
+    ) -> Path:
+        with self._builder(project, environ, folder / "log", what) as builder:
+            return Path(builder.build("wheel", folder / "dist", self._options.config_settings))
+
+
+@contextmanager
+def open_backend(options: Options, workspace: Path) -> Iterator[Backend]:
+    # The backend's warnings belong with the rest of its output, which shows only on failure.
+    warnings.simplefilter("ignore", BuildBackendWarning)
+    if not options.isolation:
+        yield Backend(options, None)
+        return
+    try:
+        with DefaultIsolatedEnv(path=str(workspace / "env")) as isolated:
+            yield Backend(options, isolated)
+    except build.FailedProcessError as error:
+        raise ArchflagsError(str(error), "Or build with --no-isolation.") from None

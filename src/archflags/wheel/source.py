@@ -1,0 +1,111 @@
+"""A clean copy of the user's project."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from archflags.errors import ArchflagsError
+from archflags.wheel.git import checkout_of, copy_repository, listed_files
+from archflags.wheel.limits import Allowance
+from archflags.wheel.stale import SOURCE, is_stale_file, is_stale_folder, stem_of
+
+
+class Source(NamedTuple):
+    #: The folder that was copied: the project's, or one above it.
+    original: Path
+    copy: Path
+    #: The project's folder, relative to both.
+    project: Path
+
+    def copied_to(self, folder: Path) -> Source:
+        """The folder keeps its name, from which some version plugins read the version."""
+        shutil.copytree(self.copy, folder / self.copy.name, symlinks=True)
+        return self._replace(copy=folder / self.copy.name)
+
+
+class _Tree:
+    """The user's files that a build may need, by the path at which the project sees them."""
+
+    def __init__(self, project: Path, whole: Path, also: Sequence[Path], workspace: Path) -> None:
+        self._checkout = checkout = checkout_of(project)
+        self._whole, self._workspace = whole, workspace
+        self.root = Path(os.path.commonpath([whole, checkout or whole, *also]))
+        self.tracked = listed_files(checkout, "--recurse-submodules") if checkout else set()
+        self._beside = {above for path in (whole, *also) for above in (path, *path.parents)}
+        if checkout:
+            # Of the checkout around a project, what git ignores is of no use to it.
+            self._beside |= listed_files(checkout, "--others", "--exclude-standard")
+
+    def _is_in_reach(self, path: Path) -> bool:
+        return path in self.tracked or path in self._beside or path.is_relative_to(self._whole)
+
+    def _is_wanted(self, path: Path) -> bool:
+        if path in self.tracked or self._whole.is_relative_to(path):
+            return True
+        if path.name == ".git" and (path.parent in self.tracked or path.parent == self._checkout):
+            return True
+        if path == self._workspace or not self._is_in_reach(path):
+            return False
+        return not (path.is_dir() and is_stale_folder(path))
+
+    def link_target(self, path: Path) -> str | None:
+        """What a link's copy points to. None: copy the content, so that no build writes there."""
+        if not path.is_symlink():
+            return None
+        target = Path(os.path.realpath(path))
+        if target.is_relative_to(self.root) and self._is_in_reach(target):
+            return os.path.relpath(target, path.parent)
+        loops = any(above.resolve().is_relative_to(target) for above in path.parents)
+        return str(target) if loops or not os.path.exists(target) else None
+
+    def walk(self, folder: Path) -> Iterator[Path]:
+        for path in filter(self._is_wanted, sorted(folder.iterdir())):
+            if path.name == ".git" or self.link_target(path) or path.is_file():
+                yield path
+            elif path.is_dir():
+                yield path
+                yield from self.walk(path)
+
+
+def _clean_paths(tree: _Tree) -> list[Path]:
+    allowance, paths = Allowance(), []
+    for path in tree.walk(tree.root):
+        is_content = path.is_file() and not tree.link_target(path)
+        allowance.spend(str(path), path.stat().st_size if is_content else 0)
+        paths.append(path)
+    stems = {stem_of(path.name) for path in paths if SOURCE.fullmatch(path.name)}
+    return [
+        path
+        for path in paths
+        if path in tree.tracked or not (path.is_file() and is_stale_file(path, stems))
+    ]
+
+
+def copy_project(
+    project: Path, root: Path | None, workspace: Path, also: Sequence[Path] = ()
+) -> Source:
+    """Copy the project or `root`, the git checkout around it, and `also` these files."""
+    whole = root.resolve() if root else project
+    if not project.is_relative_to(whole):
+        raise ArchflagsError("it does not hold the project", "Give a folder above it.", root)
+    tree = _Tree(project, whole, also, workspace)
+    source = Source(
+        tree.root, workspace / "source" / (tree.root.name or "root"), project.relative_to(tree.root)
+    )
+    paths = _clean_paths(tree)
+    source.copy.mkdir(parents=True)
+    for path in paths:
+        copy = source.copy / path.relative_to(tree.root)
+        if path.name == ".git":
+            copy_repository(path.parent, copy.parent)
+        elif target := tree.link_target(path):
+            copy.symlink_to(target)
+        elif path.is_dir():
+            copy.mkdir()
+        else:
+            shutil.copy2(path, copy)
+    return source

@@ -1,0 +1,179 @@
+"""`archflags wheel` as a user runs it."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import EXAMPLES, SIGILL, archflags, builder_has, fleet_file, run, write
+from support.wheels import FLEET, HERE, METADATA, Site, members, module, tier_files, wheel_of
+
+SEARCH = "import nearest; print(nearest.built_for(), nearest.find(bytes(range(256)), b'z' * 64))"
+
+# A backend that costs next to nothing: it runs build.sh, and zips the folder `root`.
+BACKEND = """import shutil, subprocess, sysconfig
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    words = [sysconfig.get_path("include"), repr(config_settings)]
+    subprocess.run(["sh", "-e", "build.sh", *words], check=True)
+    name = "demo-1-py3-none-linux_x86_64.whl"
+    shutil.move(shutil.make_archive("made", "zip", "root"), f"{folder}/{name}")
+    return name
+"""
+TABLE = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n"
+COMPILE = 'cc -shared -fPIC -I"$1" -o root/m.so'
+
+
+def scripted(folder, script, files=None):
+    made = {"pyproject.toml": TABLE, "backend.py": BACKEND, "build.sh": script, "m.c": module("m")}
+    metadata = {f"root/{name}": text for name, text in METADATA.items()}
+    return write(folder / "project", made | metadata | (files or {}))
+
+
+def refusal(folder, project, *options):
+    """What a run that must fail prints. It may leave nothing behind."""
+    scratch = write(folder, {"scratch/.keep": ""}) / "scratch"
+    command = ["wheel", fleet_file(folder, FLEET), project, "-o", folder / "out", *options]
+    done = archflags(*command, "--no-isolation", check=False, env={"TMPDIR": scratch})
+    assert (done.returncode, done.stdout) == (2, ""), done.stderr
+    assert not (folder / "out").exists() and os.listdir(scratch) == [".keep"]
+    return done.stderr
+
+
+def snapshot(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    """A copy of the example, with what an ordinary build of it has left there."""
+    project = tmp_path_factory.mktemp("example") / "nearest"
+    shutil.copytree(EXAMPLES / "wheel", project, ignore=shutil.ignore_patterns("dist", "build"))
+    run(sys.executable, "-m", "build", "-wn", "-o", project.with_name("native"), project)
+    return project
+
+
+@pytest.fixture(scope="module")
+def example_wheel(example):
+    before = snapshot(example)
+    done = archflags("wheel", example / "fleet.yaml", example, "-o", example.with_name("fleet"))
+    assert snapshot(example) == before
+    assert "x86-64-v3: built in" in done.stderr
+    return Path(done.stdout.strip())
+
+
+def test_the_ordinary_wheel_crashes_on_the_oldest_host(example):
+    (wheel,) = example.with_name("native").glob("*.whl")
+    assert Site(wheel).attempt(SEARCH, "core2duo").returncode == SIGILL
+
+
+def test_the_example_runs_on_each_hosts_own_tier(example_wheel):
+    site = Site(example_wheel)
+    here = "AVX-512" if builder_has("avx512_vbmi2") else "AVX2"
+    assert site.output(SEARCH) == f"{here} 1"
+    assert site.output(SEARCH, "Dhyana") == "AVX2 1"
+    assert site.output(SEARCH, "core2duo") == "SSE 1"
+
+
+def test_pip_installs_it_under_the_ordinary_name(example, example_wheel, tmp_path):
+    assert (example.with_name("native") / example_wheel.name).exists()
+    run(sys.executable, "-m", "pip", "install", "--no-index", "--target", tmp_path, example_wheel)
+    assert run(sys.executable, "-S", "-c", SEARCH, cwd=tmp_path).stdout.endswith(" 1\n")
+
+
+def test_the_same_sources_give_the_same_bytes_wherever_they_lie(tmp_path):
+    stamped = module("m", before="const char *const origin = __FILE__ __TIME__;")
+    script = f'{COMPILE} -g "$PWD/m.c"; echo "$2" > root/settings.txt'
+    project = scripted(tmp_path / "first", script, {"m.c": stamped})
+    sdist = shutil.make_archive(tmp_path / "demo-1", "gztar", project.parent)
+    settings = ["-C", "a=1", "-Cb=x=y", "-Ca=2"]
+    first = wheel_of(project, project / "dist", *settings)
+    elsewhere = write(tmp_path / "a b", {".keep": ""})
+    second = wheel_of(sdist, tmp_path / "second", "-j1", *settings, env={"TMPDIR": elsewhere})
+    assert first.read_bytes() == second.read_bytes()
+    assert (Site(second).folder / "settings.txt").read_text() == "{'a': ['1', '2'], 'b': 'x=y'}\n"
+
+
+def test_stale_objects_and_the_environments_march_reach_no_tier(tmp_path):
+    makefile = "root/m.so: m.o\n\t$(CC) -shared $^ -o $@\n"
+    project = scripted(tmp_path, 'make CPPFLAGS="-fPIC -I$1"', {"Makefile": makefile})
+    write(project, {"m.o": "newer than its source"})
+    variables = {"CFLAGS": "-march=nocona", "CC": "gcc"}
+    site = Site(wheel_of(project, tmp_path / "out", env=variables))
+    assert site.output("import m; print(m.value())") == str(HERE)
+
+
+def test_a_pure_project_gets_its_ordinary_wheel(tmp_path):
+    wheel = wheel_of(scripted(tmp_path, "touch root/pure.py"), tmp_path / "out")
+    assert members(wheel) == ["pure.py", *sorted(METADATA), "demo-1.dist-info/RECORD"]
+
+
+def test_a_failure_shows_the_compilers_error(tmp_path):
+    broken = "#ifdef __AVX2__\nint x = undeclared;\n#endif\n"
+    script = f"{COMPILE} m.c || {{ seq 500; false; }}"
+    error = refusal(tmp_path, scripted(tmp_path, script, {"m.c": broken}))
+    assert "the x86-64-v3 build failed" in error and "m.c:2:9: error:" in error
+    assert len(error.splitlines()) < 100
+
+
+def test_a_projects_own_avx2_flag_is_refused_until_the_fleet_drops_it(tmp_path):
+    project = scripted(tmp_path, f"{COMPILE} -mavx2 src/m.c", {"src/m.c": module("m")})
+    assert "-mavx2 needs avx2" in refusal(tmp_path, project)
+    site = Site(wheel_of(project, tmp_path / "out", fleet=FLEET + "build: {drop: ['src/*']}"))
+    assert site.output("import m; print(m.value())") == str(HERE)
+    assert site.output("import m; print(m.value())", "core2duo") == "1"
+
+
+def test_files_that_differ_are_named(tmp_path):
+    project = scripted(tmp_path, "cc -dM -E -xc - </dev/null > root/macros.txt")
+    assert "macros.txt (differs in x86-64-v3)" in refusal(tmp_path, project)
+    assert "macros.txt" in members(wheel_of(project, tmp_path / "out", "--from-baseline", "*.txt"))
+
+
+def test_a_tier_whose_build_this_machine_cannot_run_is_left_out(tmp_path):
+    generator = "int main(void) {\n#ifdef __AVX512F__\n__builtin_trap();\n#endif\n}"
+    project = scripted(tmp_path, f"cc g.c; ./a.out; {COMPILE} m.c", {"g.c": generator})
+    fleet = fleet_file(tmp_path, "hosts: [x86-64-v4, x86-64-v3, x86-64]")
+    done = archflags("wheel", fleet, project, "-o", tmp_path / "out", "--no-isolation")
+    assert "x86-64-v4: left out" in done.stderr
+    assert tier_files(done.stdout.strip()) == ["x86_64.m.so.tier", "x86_64_v3.m.so.tier"]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({}, "no such file or folder"),
+        ({"README": ""}, "not a Python project"),
+        ({"pyproject.toml": "[build-system"}, "Failed to parse pyproject.toml"),
+        ({"pyproject.toml": TABLE}, "Backend 'backend' is not available"),
+        ({"pyproject.toml": TABLE.replace("[]", "['pytest<1']")}, "the build needs pytest<1"),
+        ({"pyproject.toml": TABLE.replace("[]", "['two words']")}, "two words"),
+    ],
+)
+def test_bad_projects_get_a_message(tmp_path, files, cause):
+    assert cause in refusal(tmp_path, write(tmp_path / "project", files))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_ends_the_builds_and_leaves_nothing(tmp_path, number):
+    started, scratch = tmp_path / "started", tmp_path / "scratch"
+    os.mkfifo(started)
+    scratch.mkdir()
+    project = scripted(tmp_path, f"exec >'{started}'; echo ready; sleep 600")
+    command = ["wheel", fleet_file(tmp_path, FLEET), project, "-j1", "--no-isolation"]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "archflags", *command],
+        cwd=tmp_path,
+        env={**os.environ, "TMPDIR": str(scratch)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    with started.open() as build:
+        assert build.readline() == "ready\n"
+        process.send_signal(number)
+        # The pipe ends when the last process of the build does.
+        assert build.read() == ""
+    assert process.wait() == 128 + number
+    assert not os.listdir(scratch) and not (tmp_path / "dist").exists()

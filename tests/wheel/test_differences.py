@@ -1,0 +1,35 @@
+import pytest
+
+from archflags.errors import ArchflagsError
+from archflags.wheel.differences import check_differences
+from support.wheels import build_tiers
+
+
+def test_files_that_differ_are_refused_by_name(tmp_path):
+    script = """echo "SIMD = '$TIER'" > config.py; echo same > same.py; touch only-$TIER.txt"""
+    with pytest.raises(ArchflagsError) as refusal:
+        check_differences(build_tiers(tmp_path, {}, script), (), ())
+    assert refusal.value.cause.endswith(
+        "config.py (differs in x86-64-v3), only-x86-64-v3.txt (only in x86-64-v3), "
+        "only-x86-64.txt (missing from x86-64-v3)"
+    )
+
+
+@pytest.mark.parametrize(
+    ("script", "patterns"),
+    [
+        ("echo $PWD/tmp/tmp$$/x.c $(date '+%F %T.%N') > paths.py", []),
+        ("echo $TIER > libstatic.a", []),
+        ("echo $TIER > about.py", ["abo*.py"]),
+    ],
+)
+def test_differences_that_do_not_matter_pass(tmp_path, script, patterns):
+    high, low = builds = build_tiers(tmp_path, {}, script)
+    assert any(path.read_bytes() != low.files[n].read_bytes() for n, path in high.files.items())
+    check_differences(builds, (), patterns)
+
+
+def test_wheels_of_different_versions_are_refused(tmp_path):
+    high, low = build_tiers(tmp_path, {}, "true")
+    with pytest.raises(ArchflagsError, match="demo-2"):
+        check_differences([high._replace(wheel_name="demo-2-py3-none-any.whl"), low], (), ())
