@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from archflags.audit.binary import OBJECTS, read_objects
 from archflags.audit.code.judge import Judge
 from archflags.audit.code.linked import linked_image
 from archflags.audit.code.objects import objects_image
-from archflags.audit.model import FAILS, LIKELY_FAILS, Finding
-from archflags.elf.file import ElfFile
+from archflags.audit.model import LIKELY_FAILS, Finding
+from archflags.audit.recorded import recorded_findings
 from archflags.isa.features import Features
-from archflags.isa.levels import LEVELS
-from archflags.text import some
 
 
 class Job(NamedTuple):
@@ -31,24 +28,6 @@ class Judgement(NamedTuple):
     checks_cpu: bool = False
 
 
-def _go_findings(elf: ElfFile, cpus: tuple[Features, ...]) -> dict[Features, Finding]:
-    """Go records its level, and its runtime refuses to start below it."""
-    section = elf.section(".go.buildinfo")
-    recorded = section and re.search(rb"\tGOAMD64=(v[234])", elf.contents(section))
-    if not recorded:
-        return {}
-    level = recorded[1].decode()
-    return {
-        cpu: Finding(
-            FAILS,
-            f"needs {some(sorted(missing))}: built with GOAMD64={level}",
-            "Rebuild it under `archflags exec`.",
-        )
-        for cpu in cpus
-        if (missing := LEVELS[f"x86-64-{level}"] - cpu)
-    }
-
-
 def judge_file(job: Job) -> Judgement:
     objects = read_objects(job.path, job.name)
     findings = {}
@@ -56,7 +35,7 @@ def judge_file(job: Job) -> Judgement:
         image = objects_image(objects)
     else:
         image = linked_image(objects[0][1], job.used)
-        findings = _go_findings(objects[0][1], job.cpus)
+        findings = recorded_findings(objects[0][1], job.cpus)
     if not image.regions:
         return Judgement({})
     judge = Judge(image)

@@ -35,7 +35,7 @@ def _target(graph: CallGraph, instruction: Instruction) -> int | None:
     if instruction.op0_kind == OpKind.NEAR_BRANCH64:
         return graph.destination(instruction.near_branch_target)
     if instruction.is_ip_rel_memory_operand:
-        return graph.fixed_pointer(instruction.ip_rel_memory_address)
+        return graph.image.fixed_pointer(instruction.ip_rel_memory_address)
     return None
 
 
@@ -99,7 +99,7 @@ def address_taken(graph: CallGraph, instruction: Instruction) -> int | None:
         if instruction.mnemonic == Mnemonic.LEA:
             return address
         if instruction.code == Code.MOV_R64_RM64:
-            return graph.fixed_pointer(address)
+            return graph.image.fixed_pointer(address)
     elif graph.image.absolute and instruction.code in _MOVES_NUMBER:
         return instruction.immediate32
     return None

@@ -1,4 +1,4 @@
-"""The code cut into functions, and what each of them needs."""
+"""What each function needs, with as little decoding as will tell."""
 
 from __future__ import annotations
 
@@ -10,10 +10,11 @@ from operator import attrgetter
 import numpy as np
 from iced_x86 import Code, Decoder, DecoderError, Instruction
 
+from archflags.audit.code.bounds import find_bounds
 from archflags.audit.code.image import Image
-from archflags.audit.code.opcodes import needs, opcode_table
-from archflags.audit.code.sweep import CALL, Sweep
-from archflags.elf.arrays import Array, distinct, places_in
+from archflags.audit.code.opcodes import UNDECODABLE, needs, opcode_table
+from archflags.audit.code.sweep import sweep
+from archflags.elf.arrays import Array
 from archflags.elf.instructions import LONGEST
 from archflags.isa.features import Features
 
@@ -21,7 +22,10 @@ from archflags.isa.features import Features
 _SAMPLE_BYTES = 1 << 18
 #: Up to this much code, the rules can afford to look into every function.
 _SMALL_FILE = 1 << 20
-_ALIGNMENT, _LONG_FUNCTION = 16, 1024
+#: Decoding that starts amid an instruction falls into step within a few more, long before this.
+_RUN_UP = 192
+#: The bytes of every kind of padding between functions.
+_PADDING = bytes.fromhex("00 0f 1f 2e 40 44 66 80 84 90 cc")
 _code = attrgetter("code")
 
 
@@ -37,60 +41,21 @@ def _groups_with(features: Features) -> Array:
 
 
 class Functions:
-    """Functions go by their number, in the order of their addresses.
+    """Functions go by their number, in the order of their addresses."""
 
-    Where neither unwind data nor a symbol gives the bounds, the stretch from one known entry to
-    the next counts as a function, although part of it may be data.
-    """
-
-    def __init__(self, image: Image, swept: Sweep) -> None:
+    def __init__(self, image: Image) -> None:
         self.image = image
         self._region_starts = [region.address for region in image.regions]
-        starts, ends = image.functions
-        sound = (
-            (ends >= starts) & image.in_code(starts) & image.in_code(np.maximum(ends - 1, starts))
+        self.is_small = sum(len(region.code) for region in image.regions) <= _SMALL_FILE
+        self.starts, self.ends, self.entered, self.bounded = find_bounds(
+            image, thorough=self.is_small
         )
-        starts, ends = starts[sound], ends[sound]
-        called = swept.targets[(swept.uses == CALL) & (swept.targets != swept.sites + 5)]
-        pointed = np.concatenate([image.pointers, image.startup, [image.entry or 0]]).astype(
-            np.int64
-        )
-        called, pointed = (self._uncovered(starts, ends, found) for found in (called, pointed))
-        entries = distinct(starts, pointed, called[self._may_start(called)])
-
-        tables = [edges[image.in_code(image.tables.starts)] for edges in image.tables]
-        edges = [edge for region in image.regions for edge in (region.address, region.end)]
-        cuts = distinct(entries, ends, *tables, np.array(edges))
-        first, last = cuts[:-1], cuts[1:]
-        entered, bounded = places_in(entries, first) >= 0, _covered(starts, ends, first)
-        padding = (last - first < _ALIGNMENT) & ~entered & ~bounded
-        kept = image.in_code(first) & ~padding & (bounded | ~_covered(tables[0], tables[1], first))
-        self.starts, self.ends = first[kept], last[kept]
-        #: Something is known to call it.
-        self.entered = entered[kept]
-        #: All of it is known to be code.
-        self.bounded = bounded[kept]
         self.sizes = self.ends - self.starts
-
-        self._opcodes, self._groups = swept.opcodes, swept.groups
+        self.sample = self._sample()
+        nothing = [np.empty(0, np.int64)] * 2
+        self._opcodes, self._groups = nothing if len(self.sample) == len(self) else sweep(image)
         self._suspects: dict[Features, Array] = {}
         self._needs: dict[int, Features] = {}
-        self.is_small = bool(self.sizes.sum() <= _SMALL_FILE)
-        self.sample = self._sample()
-
-    def _uncovered(self, starts: Array, ends: Array, addresses: Array) -> Array:
-        addresses = distinct(addresses)
-        return np.asarray(
-            addresses[self.image.in_code(addresses) & ~_covered(starts, ends, addresses)]
-        )
-
-    def _may_start(self, addresses: Array) -> Array:
-        """A stray E8 byte looks like a call, but seldom of a place where a function could start."""
-        back = [self.image.bytes_at(addresses - distance) for distance in (1, 2, 5)]
-        after_end = (
-            np.isin(back[0], (0xC3, 0xCC, 0x90)) | (back[1] == 0xEB) | (back[2] & 0xFE == 0xE8)
-        )
-        return np.asarray(after_end | (addresses % _ALIGNMENT == 0))
 
     def _sample(self) -> list[int]:
         if self.sizes.sum() <= 2 * _SAMPLE_BYTES:
@@ -101,11 +66,6 @@ class Functions:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def owners(self, addresses: Array) -> Array:
-        """The function that holds each address, or -1."""
-        places = np.searchsorted(self.starts, addresses, "right") - 1
-        return np.where(addresses < np.append(self.ends, 0)[places], places, -1)
-
     def owner(self, address: int) -> int | None:
         place = int(self.starts.searchsorted(address, "right")) - 1
         return place if place >= 0 and address < self.ends[place] else None
@@ -115,6 +75,9 @@ class Functions:
         """Each function by its start."""
         return dict(zip(self.starts.tolist(), range(len(self)), strict=True))
 
+    def _range(self, function: int) -> tuple[int, int]:
+        return int(self.starts[function]), int(self.ends[function])
+
     def _code(self, start: int, end: int) -> bytes:
         region = self.image.regions[bisect_right(self._region_starts, start) - 1]
         return bytes(region.code[start - region.address : end - region.address])
@@ -123,7 +86,7 @@ class Functions:
         return Decoder(64, self._code(start, end), ip=start)
 
     def decode(self, function: int) -> Decoder:
-        return self.decoder(int(self.starts[function]), int(self.ends[function]))
+        return self.decoder(*self._range(function))
 
     def instructions(self, function: int) -> Iterator[Instruction]:
         """In the order of their addresses, without the half instruction that padding may end in."""
@@ -136,14 +99,19 @@ class Functions:
         if function not in self._needs:
             codes = set(map(_code, self.decode(function)))
             if Code.INVALID in codes:
-                codes = set(map(_code, self.instructions(function)))
+                is_padding = not self._code(*self._range(function)).strip(_PADDING)
+                codes = set() if is_padding else set(map(_code, self.instructions(function)))
             self._needs[function] = frozenset().union(*map(needs, codes))
         return self._needs[function]
 
     def suspects(self, features: Features) -> Array:
         """The functions that may need any of these features. No other function does."""
         if features not in self._suspects:
-            sites = self._opcodes[_groups_with(features)[self._groups]]
+            sites = (
+                self._opcodes[_groups_with(features)[self._groups]]
+                if len(self._groups)
+                else self._opcodes
+            )
             found = sites.searchsorted(self.starts) < sites.searchsorted(self.ends)
             found[self.sample] = [not features.isdisjoint(self.needs(one)) for one in self.sample]
             self._suspects[features] = np.flatnonzero(found)
@@ -152,37 +120,23 @@ class Functions:
     @cached_property
     def features(self) -> Features:
         """All that the code may need."""
-        groups = [
-            opcode_table().groups[group] for group in np.flatnonzero(np.bincount(self._groups))
-        ]
-        return frozenset().union(
-            *map(self.needs, self.sample), *(groups if len(self.sample) < len(self) else ())
-        )
+        swept = np.flatnonzero(np.bincount(self._groups)).tolist()
+        groups = (opcode_table().groups[group] for group in swept)
+        return frozenset().union(*map(self.needs, self.sample), *groups)
 
     def _may_need(self, function: int, features: Features) -> bool:
         """For a long function with few opcodes in question, decode only the way up to each."""
-        start, end = int(self.starts[function]), int(self.ends[function])
-        if function in self._needs or end - start < _LONG_FUNCTION:
+        start, end = self._range(function)
+        if function in self._needs or end - start < 4 * _RUN_UP or UNDECODABLE in features:
             return True
         low, high = self._opcodes.searchsorted((start, end))
         sites = self._opcodes[low:high][_groups_with(features)[self._groups[low:high]]]
-        if len(sites) * _LONG_FUNCTION > 4 * (end - start):
+        if 2 * _RUN_UP * len(sites) > end - start:
             return True
-        code = self._code(start, end)
         for site in sites.tolist():
-            call = site - start
-            # A call of a known function is sure to be an instruction.
-            while (call := code.rfind(0xE8, 0, call)) > 0:
-                if (
-                    start
-                    + call
-                    + 5
-                    + int.from_bytes(code[call + 1 : call + 5], "little", signed=True)
-                    in self.entries
-                ):
-                    break
-            codes = set(map(_code, Decoder(64, code[max(call, 0) : site - start + LONGEST])))
-            if any(not features.isdisjoint(needs(found)) for found in codes):
+            code = self._code(max(site - _RUN_UP, start), min(site + LONGEST, end))
+            near = map(needs, set(map(_code, list(Decoder(64, code))[-LONGEST:])) - {Code.INVALID})
+            if not all(map(features.isdisjoint, near)):
                 return True
         return False
 

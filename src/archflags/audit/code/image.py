@@ -48,7 +48,9 @@ class Image(NamedTuple):
     #: The addresses, in order, that hold a pointer once loaded, and those pointers.
     slots: Array
     pointers: Array
-    #: A stand-in address for each symbol that another file defines.
+    #: The slots, in order, of the global offset table.
+    got: Array
+    #: In order, a stand-in address for each symbol that another file defines.
     imports: dict[int, str]
     #: What other code may call.
     exports: Array
@@ -67,10 +69,38 @@ class Image(NamedTuple):
         found = place < len(self.slots) and self.slots[place] == slot
         return int(self.pointers[place]) if found else None
 
+    def fixed_pointer(self, slot: int) -> int | None:
+        """The pointer at this address, unless the code may replace it."""
+        pointer = self.pointer_at(slot)
+        if pointer is None or not any(start <= slot < end for start, end in self.variables):
+            return pointer
+        return pointer if places_in(self.got, np.array([slot]))[0] >= 0 else None
+
+    @property
+    def first_import(self) -> int:
+        return next(iter(self.imports), 1 << 62)
+
+    @property
+    def end(self) -> int:
+        """Past all that a displacement can mean. Only an object's imports lie within that reach."""
+        last_import = next(reversed(self.imports), 0) + IMPORT_SPACING
+        ends = [self.regions[-1].end, *(end for _, end in self.variables), *(self.slots[-1:] + 8)]
+        return int(max(*ends, last_import if last_import < 1 << 31 else 0))
+
+    def is_variable(self, addresses: Array) -> Array:
+        found = np.zeros(len(addresses), bool)
+        for start, end in self.variables:
+            found |= (addresses >= start) & (addresses < end)
+        return found
+
     def through_slots(self, addresses: Array) -> Array:
         """Each address, or the pointer that is stored there."""
         places = places_in(self.slots, addresses)
-        return np.where(places >= 0, np.append(self.pointers, 0)[places], addresses)
+        return (
+            np.where(places >= 0, self.pointers[places], addresses)
+            if len(self.slots)
+            else addresses
+        )
 
     def in_code(self, addresses: Array) -> Array:
         edges = np.array([(region.address, region.end) for region in self.regions], np.int64)

@@ -18,7 +18,6 @@ from archflags.audit.code.names import names_isa, without_isa
 from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs
 from archflags.audit.code.spread import built_throughout
 from archflags.audit.code.startup import certain_route, find_main
-from archflags.audit.code.sweep import sweep
 from archflags.audit.code.wording import function_name, instruction_finding, unreadable_finding
 from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding
 from archflags.elf.arrays import Array
@@ -38,9 +37,8 @@ _UNDECODABLE = frozenset({UNDECODABLE})
 
 class Judge:
     def __init__(self, image: Image) -> None:
-        swept = sweep(image)
-        self._image, self._functions = image, Functions(image, swept)
-        self._graph = CallGraph(self._functions, swept)
+        self._image, self._functions = image, Functions(image)
+        self._graph = CallGraph(self._functions)
         self._startup = [*image.startup, *filter(None, [image.entry, find_main(self._graph)])]
         self._findings: dict[Features, Finding | None] = {}
 

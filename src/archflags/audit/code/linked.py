@@ -30,6 +30,7 @@ from archflags.elf.symbols import STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE
 from archflags.elf.unwind import unwind_ranges
 
 _R_64, _R_GLOB_DAT, _R_JUMP_SLOT, _R_RELATIVE, _R_IRELATIVE = 1, 6, 7, 8, 37
+_IN_GOT = (_R_GLOB_DAT, _R_JUMP_SLOT, _R_IRELATIVE)
 #: No program is loaded this high, so imports can have stand-in addresses from here on.
 _HIGHEST = 1 << 60
 
@@ -68,7 +69,7 @@ def _variables(elf: ElfFile) -> list[tuple[int, int]]:
     frozen = elf.segment(f.PT_GNU_RELRO)
     first = frozen.address + frozen.memory_size if frozen else 0
     writable = [segment for segment in elf.loads if segment.flags & f.PF_W]
-    return [(max(s.address, first), s.address + s.memory_size) for s in writable]
+    return [(max(s.address, first), s.address + s.memory_size) for s in writable[:8]]
 
 
 def _stored_pointers(elf: ElfFile) -> tuple[Array, Array]:
@@ -169,6 +170,7 @@ def linked_image(elf: ElfFile, used: frozenset[str] | None) -> Image:
         variables=_variables(elf),
         slots=slots,
         pointers=pointers,
+        got=np.sort(relocations["offset"][np.isin(relocations["type"], _IN_GOT)]),
         imports={
             _HIGHEST + IMPORT_SPACING * place: elf.string(public_names + int(public["name"][place]))
             for place in np.flatnonzero(public["section"] == 0)[1:].tolist()

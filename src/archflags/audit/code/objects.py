@@ -60,7 +60,8 @@ class _Linker:
             self.code += elf.contents(section)
             self.code += b"\xcc" * (16 - len(self.code) % 16)
             return address
-        area = _VARIABLES if section.flags & f.SHF_WRITE else _CONSTANTS
+        changes = section.flags & f.SHF_WRITE and not section.name.startswith(".data.rel.ro")
+        area = _VARIABLES if changes else _CONSTANTS
         address = self.next[area]
         self.next[area] += min(section.size, _LARGEST_DATA) // 16 * 16 + 16
         return address
@@ -170,6 +171,7 @@ def objects_image(objects: list[tuple[str | None, ElfFile]]) -> Image:
         variables=[(_VARIABLES, _GOT)],
         slots=slots,
         pointers=pointers,
+        got=np.arange(_GOT, linker.got, 8),
         imports=linker.imports,
         exports=_ranges(exports).starts,
         resolvers=_ranges([label for label in functions if label.type == s.STT_GNU_IFUNC]).starts,

@@ -1,0 +1,3 @@
+from benchmarks.audit import main
+
+main()
