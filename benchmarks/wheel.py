@@ -67,7 +67,7 @@ def build_wheels(requirement, work):
     plain = [*pip, "wheel", "--no-deps", "--no-cache-dir", "--use-pep517", sdist, "-w"]
     commands = {
         "native": plain,
-        "baseline": [ARCHFLAGS, "exec", "fleet.yaml", "--", *plain],
+        "baseline": [ARCHFLAGS, "wheel", "oldest.yaml", sdist, "-o"],
         "fleet": [ARCHFLAGS, "wheel", "fleet.yaml", sdist, "-o"],
     }
     wheels = {}
@@ -106,6 +106,7 @@ def outcome(folder, code, cpu):
 def main():
     work = workspace("wheel")
     (work / "fleet.yaml").write_text(FLEET)
+    (work / "oldest.yaml").write_text("hosts: [{guest: core2duo}]\n")
     (work / "here.txt").write_text(run(ARCHFLAGS, "probe"))
     if not (work / "numpy1").exists():
         run(sys.executable, "-m", "pip", "install", "--target", work / "numpy1", "numpy<2.4")

@@ -33,7 +33,7 @@ static void *archflags_library;
 static char archflags_error[2048];
 
 {% if forwarded %}
-static void archflags_abort(void) {
+ARCHFLAGS_PLAIN void archflags_abort(void) {
     fprintf(stderr, "%s\n", archflags_error);
     abort();
 }
@@ -57,7 +57,7 @@ ARCHFLAGS_FORWARD("{{ symbol.name }}", "function", "jmp *{{ slot }}")
 {% endif %}
 {% endfor %}
 
-static void archflags_fill_slots(void *library) {
+ARCHFLAGS_PLAIN void archflags_fill_slots(void *library) {
     void **slot = archflags_slots;
     for (const char *name = archflags_symbols; *name; name += strlen(name) + 1) {
         void *found = library ? dlsym(library, name) : NULL;
@@ -68,7 +68,7 @@ static void archflags_fill_slots(void *library) {
 {% endif %}
 {% if rivals %}
 /* Whether a file in the process is another tier's build of one that this binary shares. */
-static int archflags_is_rival(struct dl_phdr_info *loaded, size_t size, void *tier) {
+ARCHFLAGS_PLAIN int archflags_is_rival(struct dl_phdr_info *loaded, size_t size, void *tier) {
     static const struct { const char *file, *used_by_tier; } builds[] = {
 {% for file, used in rivals.items() %}
         { {{ c_string(file) }}, "{{ used }}" },
@@ -83,7 +83,7 @@ static int archflags_is_rival(struct dl_phdr_info *loaded, size_t size, void *ti
 
 {% endif %}
 /* sys.getdlopenflags(), if this thread is Python's. The check is outside the stable ABI. */
-static int archflags_dlopen_flags(void) {
+ARCHFLAGS_PLAIN int archflags_dlopen_flags(void) {
     int (*holds_gil)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "PyGILState_Check");
     if (!holds_gil || !Py_IsInitialized() || !holds_gil() || PyErr_Occurred()) return RTLD_NOW;
     void *getter = PySys_GetObject("getdlopenflags");
@@ -94,7 +94,7 @@ static int archflags_dlopen_flags(void) {
     return flags < 0 ? RTLD_NOW : (int)flags;
 }
 
-static void *archflags_open(void) {
+ARCHFLAGS_PLAIN void *archflags_open(void) {
     int tier = archflags_best_tier();
     if (tier < 0) {
         char missing[ARCHFLAGS_MISSING_SIZE];
@@ -121,7 +121,7 @@ static void *archflags_open(void) {
 }
 
 /* At load, not at import: ctypes and its like expect the binary's own initialisers to run. */
-__attribute__((constructor)) static void archflags_load(void) {
+__attribute__((constructor)) ARCHFLAGS_PLAIN void archflags_load(void) {
     void *library = archflags_open();
 {% if forwarded %}
     archflags_fill_slots(library);
@@ -130,7 +130,7 @@ __attribute__((constructor)) static void archflags_load(void) {
 }
 {% if hooks %}
 
-static void *archflags_call_hook(const char *name) {
+ARCHFLAGS_PLAIN void *archflags_call_hook(const char *name) {
     /* A program may mend the cause of an ImportError, and import again. */
 {% if forwarded|selectattr("is_data")|list %}
     /* Not once this file is global: the build would bind its data to the unfilled slots. */

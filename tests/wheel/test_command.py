@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import EXAMPLES, SIGILL, archflags, builder_has, fleet_file, run, write
+from support import EXAMPLES, SIGILL, archflags, builder_has, fleet_file, need, run, write
 from support.wheels import FLEET, HERE, METADATA, Site, members, module, tier_files, wheel_of
 
 SEARCH = "import nearest; print(nearest.built_for(), nearest.find(bytes(range(256)), b'z' * 64))"
@@ -117,6 +117,23 @@ def test_a_failure_shows_the_compilers_error(tmp_path):
     error = refusal(tmp_path, scripted(tmp_path, script, {"m.c": broken}))
     assert "the x86-64-v3 build failed" in error and "m.c:2:9: error:" in error
     assert len(error.splitlines()) < 100
+    assert "\n250\n" in Path(error.split()[-1]).read_text()
+
+
+def test_a_build_that_evades_the_shims_is_refused(tmp_path):
+    script = f"{COMPILE} -mavx2 m.c".replace("cc", need("gcc"), 1)
+    assert "did not reach m.so" in refusal(tmp_path, scripted(tmp_path, script))
+
+
+@pytest.mark.parametrize("chosen_by_project", [False, True])
+def test_a_tier_loses_the_extras_that_the_compiler_lacks(tmp_path, chosen_by_project):
+    need("gcc-11")
+    project = scripted(tmp_path, f"{COMPILE} m.c".replace("cc", "gcc-11", 1))
+    fleet = fleet_file(tmp_path, FLEET + "dispatch: {tiers: [x86-64-v4+avx512fp16]}")
+    variables = {} if chosen_by_project else {"CC": "gcc-11"}
+    done = archflags("wheel", fleet, project, "--no-isolation", env=variables, cwd=tmp_path)
+    assert "cannot build avx512fp16" in done.stderr
+    assert tier_files(tmp_path / done.stdout.strip())[-1] == "x86_64_v4.m.so.tier"
 
 
 def test_a_projects_own_avx2_flag_is_refused_until_the_fleet_drops_it(tmp_path):
@@ -134,11 +151,11 @@ def test_files_that_differ_are_named(tmp_path):
 
 
 def test_a_tier_whose_build_this_machine_cannot_run_is_left_out(tmp_path):
-    generator = "int main(void) {\n#ifdef __AVX512F__\n__builtin_trap();\n#endif\n}"
+    generator = "int main(void) {\n#ifdef __TBM__\n__builtin_trap();\n#endif\n}"
     project = scripted(tmp_path, f"cc g.c; ./a.out; {COMPILE} m.c", {"g.c": generator})
-    fleet = fleet_file(tmp_path, "hosts: [x86-64-v4, x86-64-v3, x86-64]")
+    fleet = fleet_file(tmp_path, FLEET + "dispatch: {tiers: [x86-64-v3+tbm, x86-64-v3]}")
     done = archflags("wheel", fleet, project, "-o", tmp_path / "out", "--no-isolation")
-    assert "x86-64-v4: left out" in done.stderr
+    assert "x86-64-v3+tbm: left out" in done.stderr
     assert tier_files(done.stdout.strip()) == ["x86_64.m.so.tier", "x86_64_v3.m.so.tier"]
 
 

@@ -115,6 +115,20 @@ def test_a_library_that_is_preloaded_in_place_of_a_search_path(tmp_path, link):
     assert site.output("import pkg.a; print(pkg.a.value())") == f"{HERE}{HERE if link else 1}"
 
 
+@pytest.mark.parametrize(("folder", "level"), [("pkg", HERE), ("pkg/other", 1)])
+def test_a_library_that_is_preloaded_by_the_name_of_its_link(tmp_path, folder, level):
+    sources = {
+        "core.c": LEVEL + "int calls; int core(void) { return 10 * ++calls + LEVEL; }",
+        "a.c": SOURCES["a.c"],
+    }
+    script = f"""$SO $S/core.c -o pkg/libcore.so.1 -Wl,-soname,libcore.so.1
+    mkdir -p {folder}; cp pkg/libcore.so.1 {folder}/libcore.so
+    $SO $S/a.c -o pkg/a$EXT pkg/libcore.so.1"""
+    start = f"import ctypes; first = ctypes.CDLL(__path__[0] + '/../{folder}/libcore.so').core()"
+    site = Site(fused(tmp_path, sources, script, {"pkg/__init__.py": start}))
+    assert site.output("import pkg.a; print(pkg.first, pkg.a.value())") == f"1{level} 2{level}"
+
+
 def test_an_extension_lends_cpp_symbols_after_ctypes_makes_it_global(tmp_path):
     sources = {
         "a.cpp": module("a", before="namespace n { int level() { return LEVEL; } }"),

@@ -39,7 +39,8 @@ def test_what_earlier_builds_left_stays_behind(tmp_path):
     script = """gcc -c kernel.c; ar r libown.a kernel.o; gcc -shared kernel.o -o libown.so.1
     gcc -c ../secret.c; ar r libvendor.a secret.o; gcc -shared secret.o -o libvendor.so"""
     run("sh", "-ec", script, cwd=project)
-    copy = copy_project(project, None, tmp_path / "work").copy
+    _, copy, _, left_out = copy_project(project, None, tmp_path / "work")
+    assert left_out == ["CMakeCache.txt", "kernel.o", "libown.a", "libown.so.1", "pkg/a.abi3.so"]
     assert listing(copy) == sorted([*inputs, "libvendor.a", "libvendor.so", "secret.o"])
     assert not (copy / "wheels").exists()
 

@@ -57,7 +57,10 @@ def command(
     import signal
     import sys
 
+    from archflags.build.cache import cache_folder
+    from archflags.files import write_text
     from archflags.plan.resolve import load_plan
+    from archflags.wheel.failure import BuildError
     from archflags.wheel.make import make_wheel
     from archflags.wheel.options import Options
 
@@ -66,4 +69,10 @@ def command(
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     options = Options(not no_isolation, settings or (), jobs, root, from_baseline or ())
-    print(make_wheel(load_plan(fleet), project, output, options, progress))
+    try:
+        print(make_wheel(load_plan(fleet), project, output, options, progress))
+    except BuildError as error:
+        log = cache_folder() / "failed-wheel.log"
+        write_text(log, error.output)
+        error.hint = f"The whole output is in {log}"
+        raise

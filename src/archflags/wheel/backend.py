@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -22,6 +23,9 @@ from archflags.wheel.failure import BuildError, output_in
 from archflags.wheel.git import without_git_variables
 from archflags.wheel.options import Options
 from archflags.wheel.processes import Processes
+
+_TAKES_BUILD_DIR = re.compile(r"scikit.build.core|meson.python", re.IGNORECASE)
+_BUILD_DIR = re.compile(r"(skbuild\.)?build-?dir")
 
 
 class Backend:
@@ -74,7 +78,7 @@ class Backend:
             self._isolated.install(requirements)
         except subprocess.CalledProcessError as error:
             what = f"installing {some(sorted(requirements))}"
-            raise BuildError(what, os.fsdecode(error.stdout + error.stderr)) from None
+            raise BuildError(what, (error.stdout + error.stderr).decode(errors="replace")) from None
 
     def prepare(self, project: Path, environ: Mapping[str, str], log: Path) -> None:
         """Install, or check for, what the project needs in order to build."""
@@ -86,7 +90,13 @@ class Backend:
         self, project: Path, environ: Mapping[str, str], folder: Path, what: str
     ) -> Path:
         with self._builder(project, environ, folder / "log", what) as builder:
-            return Path(builder.build("wheel", folder / "dist", self._options.config_settings))
+            settings = dict(self._options.config_settings)
+            # Its default is a random name, which gets into the binaries. The user's own choice
+            # could be one folder for all tiers.
+            if any(map(_TAKES_BUILD_DIR.match, builder.build_system_requires)):
+                settings = {k: v for k, v in settings.items() if not _BUILD_DIR.fullmatch(k)}
+                settings["build-dir"] = str(folder / "build")
+            return Path(builder.build("wheel", folder / "dist", settings))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from archflags.wheel.source import Source
 _SAME_BYTES = {"SOURCE_DATE_EPOCH": "315532800", "PYTHONHASHSEED": "0"}
 _PARALLELISM = ("CMAKE_BUILD_PARALLEL_LEVEL", "CARGO_BUILD_JOBS", "MAX_JOBS", "NPY_NUM_BUILD_JOBS")
 # Each would send all tiers to one folder, or cap a module that the build imports.
-_DROPPED = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "ARCHFLAGS_TIER")
+_DROPPED = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "SKBUILD_BUILD_DIR", "ARCHFLAGS_TIER")
 
 
 def _with_fleet_in(source: Source, plan: Plan) -> Plan:
@@ -45,8 +45,7 @@ def tier_environment(
         **{name: value for name, value in environ.items() if name not in _DROPPED},
         "PWD": str(source.copy / source.project),
         "TMPDIR": str(folder / "tmp"),
-        # By default it has a random name, which would get into the binaries.
-        "SKBUILD_BUILD_DIR": str(folder / "build"),
+        "ARCHFLAGS_LOG": str(folder / "compiles"),
         "CCACHE_DISABLE": "1",
         "SCCACHE_RECACHE": "1",
         "GOFLAGS": f"-trimpath {environ.get('GOFLAGS', '')}".strip(),

@@ -20,6 +20,10 @@ class BuildError(ArchflagsError):
         super().__init__(f"{what} failed:\n{_excerpt(output)}")
         #: The build ran its own code, which this machine's CPU could not execute.
         self.illegal_instruction = bool(_ILLEGAL.search(output))
+        refusal = re.search(r"archflags: error: (\S+) cannot build x86-64", output)
+        #: A compiler of the project's own choosing that does not know the tier's features.
+        self.old_compiler = refusal[1] if refusal else None
+        self.output = output
 
 
 def _excerpt(output: str) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from archflags.emit.cpuid import tier_labels
 from archflags.isa.levels import V1, Target
-from archflags.wheel.binaries import find_links, read_binaries
+from archflags.wheel.binaries import find_links, folder_of, read_binaries
 from archflags.wheel.model import Build
 from archflags.wheel.openers import find_opened
 
@@ -74,11 +74,25 @@ class Layout:
         return reached(self._neighbours, names)
 
     @cached_property
+    def aliases(self) -> dict[str, str]:
+        """A wheel cannot hold links, so libx.so may be a second copy of libx.so.1."""
+        sonames = {name: binary.dynamic.soname for name, binary in self.binaries[-1].items()}
+        libraries = {sonames[name]: name for name in sorted(self.imported - self.extensions)}
+        return {
+            name: libraries[soname]
+            for name, soname in sonames.items()
+            if soname and soname in libraries and name not in self.imported
+        }
+
+    @cached_property
     def _irreplaceable(self) -> set[str]:
         """What programs link to, or may, and so cannot give its path to a loader."""
         ships_headers = any(name.endswith(_HEADERS) for name in self.builds[-1].files)
         public = self.names - self.extensions if ships_headers else set()
-        return public | reached(self.needs, self.names - self.imported)
+        # A loader serves for an alias too, if that lies in the same folder.
+        distant = {lib for alias, lib in self.aliases.items() if folder_of(alias) != folder_of(lib)}
+        linked = reached(self.needs, (self.names - self.imported - self.aliases.keys()) | distant)
+        return public | linked | {lib for alias, lib in self.aliases.items() if alias in linked}
 
     @cached_property
     def pinned(self) -> set[str]:

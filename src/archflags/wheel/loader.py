@@ -19,7 +19,7 @@ from archflags.wheel.layout import Layout, reached
 from archflags.wheel.tools import run_tool
 
 _FLAGS = (
-    *("-DARCHFLAGS_FINAL", "-march=x86-64", "-mtune=generic", "-O2", "-shared", "-fPIC", "-s"),
+    *("-DARCHFLAGS_FINAL", "-march=x86-64", "-mtune=generic", "-O1", "-shared", "-fPIC", "-s"),
     # Distributions switch these on, and they would tie the loader to a newer libc.
     *("-U_FORTIFY_SOURCE", "-fno-stack-protector", "-fno-lto", "-ldl"),
 )
@@ -62,15 +62,13 @@ def _lends_symbols(layout: Layout, name: str) -> bool:
 def _rivals(layout: Layout, name: str) -> dict[str, str]:
     """The builds of the libraries that it shares, each with a 1 for every tier that uses it."""
     users: dict[str, set[int]] = {}
-    binaries = layout.binaries[-1]
-    for library in sorted(layout.family([name]) - layout.loaders - layout.pinned):
+    shared = layout.family([name]) - layout.loaders - layout.pinned
+    for library in sorted(shared):
         for tier in layout.tiers:
             users.setdefault(posixpath.basename(layout.stored(library, tier)), set()).add(tier)
-        # A wheel cannot hold links, so libx.so may be a second baseline copy of libx.so.1.
-        soname = binaries[library].dynamic.soname
-        for alias in sorted(layout.names - layout.imported):
-            if soname and binaries[alias].dynamic.soname == soname:
-                users.setdefault(posixpath.basename(alias), {layout.baseline})
+    for alias, library in layout.aliases.items():
+        if library in shared:
+            users.setdefault(posixpath.basename(alias), {layout.baseline})
     return {
         file: "".join(str(int(tier in tiers)) for tier in layout.tiers)
         for file, tiers in users.items()

@@ -7,9 +7,9 @@ import sysconfig
 from pathlib import Path
 
 from archflags.build.identify import compiler_command
-from archflags.dispatch.tiers import buildable_tiers
 from archflags.errors import ArchflagsError
 from archflags.plan.model import Plan
+from archflags.text import some
 from archflags.wheel.backend import open_backend
 from archflags.wheel.fuse import fuse
 from archflags.wheel.options import Options, Report
@@ -50,21 +50,19 @@ def _fleet_files(plan: Plan, project: Path) -> list[Path]:
 
 def make_wheel(plan: Plan, project: Path, output: Path, options: Options, report: Report) -> Path:
     _check_places(project, output)
-    compiler = compiler_command()
-    targets, messages = buildable_tiers(plan, compiler)
-    for message in messages:
-        report(message)
     with workspace_for(project.resolve().name) as workspace:
         folder = _project_folder(project, workspace)
         fleet_files = _fleet_files(plan, folder) if project.is_dir() else []
         source = copy_project(folder, options.root, workspace, fleet_files)
+        if source.stale:
+            report(f"left out of the copies, as made by earlier builds: {some(source.stale)}")
         with open_backend(options, workspace) as backend:
             builder = TierBuilder(plan, source, backend, workspace, report)
             report(f"{'installing' if options.isolation else 'checking'} what the build needs")
             builder.prepare()
-            builds = builder.build(targets, options.jobs)
+            builds = builder.build(options.jobs)
         wheel = output / builds[-1].wheel_name
-        layout = fuse(builds, compiler, workspace, wheel, options.from_baseline)
+        layout = fuse(builds, compiler_command(), workspace, wheel, options.from_baseline)
     for line in summary(layout):
         report(line)
     return wheel

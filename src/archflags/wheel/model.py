@@ -15,3 +15,5 @@ class Build(NamedTuple):
     files: Files
     #: Where it ran. Files that differ only by this path count as the same.
     folder: Path
+    #: Some compiler ran through the tier's shims.
+    held: bool = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,8 @@ class Source(NamedTuple):
     copy: Path
     #: The project's folder, relative to both.
     project: Path
+    #: The compiled files that stayed behind.
+    stale: list[str]
 
     def copied_to(self, folder: Path) -> Source:
         """The folder keeps its name, from which some version plugins read the version."""
@@ -71,18 +74,25 @@ class _Tree:
                 yield from self.walk(path)
 
 
-def _clean_paths(tree: _Tree) -> list[Path]:
+def _within_limits(tree: _Tree) -> list[Path]:
     allowance, paths = Allowance(), []
     for path in tree.walk(tree.root):
         is_content = path.is_file() and not tree.link_target(path)
         allowance.spend(str(path), path.stat().st_size if is_content else 0)
         paths.append(path)
-    stems = {stem_of(path.name) for path in paths if SOURCE.fullmatch(path.name)}
-    return [
-        path
-        for path in paths
-        if path in tree.tracked or not (path.is_file() and is_stale_file(path, stems))
-    ]
+    return paths
+
+
+def _copy(tree: _Tree, path: Path, copy: Path) -> None:
+    if path.name == ".git":
+        copy_repository(path.parent, copy.parent)
+    elif target := tree.link_target(path):
+        copy.symlink_to(target)
+    elif path.is_dir():
+        copy.mkdir()
+    else:
+        shutil.copy2(path, copy)
+        copy.chmod(path.stat().st_mode | stat.S_IWUSR)
 
 
 def copy_project(
@@ -93,19 +103,13 @@ def copy_project(
     if not project.is_relative_to(whole):
         raise ArchflagsError("it does not hold the project", "Give a folder above it.", root)
     tree = _Tree(project, whole, also, workspace)
-    source = Source(
-        tree.root, workspace / "source" / (tree.root.name or "root"), project.relative_to(tree.root)
-    )
-    paths = _clean_paths(tree)
-    source.copy.mkdir(parents=True)
+    paths = _within_limits(tree)
+    stems = {stem_of(path.name) for path in paths if SOURCE.fullmatch(path.name)}
+    copy, stale = workspace / "source" / (tree.root.name or "root"), []
+    copy.mkdir(parents=True)
     for path in paths:
-        copy = source.copy / path.relative_to(tree.root)
-        if path.name == ".git":
-            copy_repository(path.parent, copy.parent)
-        elif target := tree.link_target(path):
-            copy.symlink_to(target)
-        elif path.is_dir():
-            copy.mkdir()
+        if path not in tree.tracked and path.is_file() and is_stale_file(path, stems):
+            stale.append(os.path.relpath(path, project))
         else:
-            shutil.copy2(path, copy)
-    return source
+            _copy(tree, path, copy / path.relative_to(tree.root))
+    return Source(tree.root, copy, project.relative_to(tree.root), stale)

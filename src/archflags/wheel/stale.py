@@ -13,7 +13,7 @@ from archflags.errors import ArchflagsError
 
 SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|c\+\+|cu|s|asm|f|f\d\d|pyx|rs)", re.IGNORECASE)
 
-_FOLDERS = {"__pycache__", "CMakeFiles", "_skbuild", ".eggs", ".tox", ".nox", ".libs", ".deps"}
+_FOLDERS = {"__pycache__", "CMakeFiles", "_skbuild", ".eggs", ".tox", ".nox"}
 # CACHEDIR.TAG marks Cargo's target folder, and many tools' caches.
 _MARKS = ("CMakeCache.txt", "meson-private", "CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 _PROJECT_FILES = ("CMakeLists.txt", "pyproject.toml", "setup.py")

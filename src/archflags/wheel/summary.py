@@ -9,10 +9,9 @@ from archflags.wheel.layout import Layout
 
 
 def _fate(layout: Layout, name: str) -> str:
+    name = layout.aliases.get(name, name)
     if name in layout.pinned:
-        return (
-            "baseline only, as a library among them is also opened by path or linked by a program"
-        )
+        return "baseline only, or a process could load two builds of one library"
     if name not in layout.imported:
         return "baseline only, as no extension links to it"
     count = len({layout.origin(name, tier) for tier in layout.tiers})
