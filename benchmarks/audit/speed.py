@@ -2,16 +2,17 @@
 
 import resource
 import shutil
+from pathlib import Path
 
 from archflags.elf.file import SHF_EXECINSTR, open_elf
 from benchmarks.audit.accuracy import fleet_file
 from benchmarks.audit.wheels import fetch, installed
-from benchmarks.common import ARCHFLAGS, measure, print_table
+from benchmarks.common import ARCHFLAGS, measure, print_table, workspace
 
 #: Files that run everywhere are the slow case, since no early finding ends the search.
 _SMALL = (
-    ("cryptography==43.0.1", "**/_rust.abi3.so"),
     ("numpy==1.26.4", "**/_multiarray_umath*.so"),
+    ("tokenizers==0.20.0", "**/tokenizers.*.so"),
     ("grpcio==1.66.2", "**/cygrpc*.so"),
 )
 _LARGE = (
@@ -50,7 +51,9 @@ def _against(peer, files, **options):
     if not shutil.which(peer[0]):
         print(f"\n{peer[0]} is not installed, so it is not compared.")
         return
-    paths = [next(installed(pin).glob(pattern)) for pin, pattern in files]
+    # Away from its wheel, a file has no libraries for the audit to follow, so both read the same.
+    alone = workspace("audit/alone")
+    paths = [Path(shutil.copy(next(installed(pin).glob(name)), alone)) for pin, name in files]
     rows = [
         _row(path.name.split(".")[0], f"{_code_size(path) / 1e6:.1f}", path, peer, **options)
         for path in paths

@@ -52,7 +52,7 @@ class Functions:
         )
         self.sizes = self.ends - self.starts
         self.sample = self._sample()
-        nothing = [np.empty(0, np.int64)] * 2
+        nothing: list[Array] = [np.empty(0, np.int64)] * 2
         self._opcodes, self._groups = nothing if len(self.sample) == len(self) else sweep(image)
         self._suspects: dict[Features, Array] = {}
         self._needs: dict[int, Features] = {}

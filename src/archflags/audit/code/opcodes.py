@@ -58,11 +58,8 @@ def needs(code: Any) -> Features:
 
 @cache
 def opcode_table() -> OpcodeTable:
-    found: dict[tuple[int, int, int, int], Features] = {
-        (LEGACY, 1, prefix, opcode): needs(code)
-        for prefix in range(4)
-        for opcode, code in ((0x0F, Code.D3NOW_PFADD_MM_MMM64),)
-    }
+    # 3DNow! has its opcode last, behind 0F 0F.
+    found = {(LEGACY, 1, prefix, 0x0F): frozenset({"3dnow", "3dnowa"}) for prefix in range(4)}
     for code in [value for name, value in vars(Code).items() if name.isupper()]:
         info = OpCodeInfo(code)
         if not (info.is_instruction and info.encoding in _ENCODINGS and needs(code)):

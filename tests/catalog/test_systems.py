@@ -1,0 +1,58 @@
+import platform
+import re
+from pathlib import Path
+
+import pytest
+
+from archflags.catalog.systems import find_system, parse_version, system_named
+from archflags.errors import ArchflagsError
+from archflags.isa.levels import LEVELS
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "level"),
+    [
+        ("ubuntu-22.04", "ubuntu-22.04", "x86-64"),
+        ("Ubuntu 22.04.3 LTS", "ubuntu-22.04", "x86-64"),
+        ("ubuntu:20.04", "ubuntu-20.04", "x86-64"),
+        ("jammy", "ubuntu-22.04", "x86-64"),
+        ("debian-bookworm", "debian-12", "x86-64"),
+        ("Debian GNU/Linux 12 (bookworm)", "debian-12", "x86-64"),
+        ("Red Hat Enterprise Linux 9.4 (Plow)", "rhel-9", "x86-64-v2"),
+        ("rhel10", "rhel-10", "x86-64-v3"),
+        ("rocky-8.10", "rocky-8", "x86-64"),
+        ("CentOS Stream 9", "centos-9", "x86-64-v2"),
+        ("Oracle Linux Server 8.9", "ol-8", "x86-64"),
+        ("almalinux-10.0", "almalinux-10", "x86-64-v2"),
+        ("Amazon Linux 2", "amzn-2", "x86-64"),
+        ("al2023", "amzn-2023", "x86-64-v2"),
+        ("alpine-3.19.1", "alpine-3.19", "x86-64"),
+        ("openEuler 22.03 (LTS-SP3)", "openeuler-22.03", "x86-64"),
+        ("Kylin Linux Advanced Server V10 (Sword)", "kylin-10", "x86-64"),
+        ("kylin-V10", "kylin-10", "x86-64"),
+    ],
+)
+def test_spellings(text, name, level):
+    assert system_named(text)[:2] == (name, level)
+
+
+@pytest.mark.parametrize("text", ["", "ubuntu", "ubuntu-22", "rhel-99", "alpine-3", "windows 11"])
+def test_a_release_is_never_guessed(text):
+    assert find_system(text) is None
+
+
+def test_an_unknown_name_gets_suggestions():
+    with pytest.raises(ArchflagsError, match=r"Did you mean ubuntu-22\.04"):
+        system_named("ubunto-22.04")
+
+
+def test_the_row_for_this_machine_matches_it():
+    release = platform.freedesktop_os_release()
+    system = find_system(f"{release['ID']}-{release.get('VERSION_ID')}")
+    library = Path("/usr/lib/x86_64-linux-gnu/libstdc++.so.6")
+    if system is None or not library.exists():
+        pytest.skip("needs a release of Debian or Ubuntu that the catalog has")
+    versions = re.findall(r"GLIBCXX_3[.\d]+", library.read_text("latin-1"))
+    assert system.level in LEVELS
+    assert system.libc_version.first == parse_version(platform.libc_ver()[1])
+    assert system.glibcxx.first == max(map(parse_version, versions))
