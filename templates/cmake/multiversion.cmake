@@ -57,7 +57,8 @@ function(archflags_multiversion target)
   set(launcher "${folder}/multiversion-${mark}")
   _archflags_write("${launcher}" "#!/bin/sh
 # Made by archflags_multiversion(${target}): marked sources are compiled once for each tier.
-case \" $* \" in *' -DARCHFLAGS_MULTIVERSION_${mark} '*' -c '*)
+# Under `archflags wheel`, the whole build is for one tier already.
+[ \"$ARCHFLAGS_TIER_LAUNCHER\" ] || case \" $* \" in *' -DARCHFLAGS_MULTIVERSION_${mark} '*' -c '*)
   exec '${python}' -m archflags.dispatch.launch '${fleet}' \"$@\"
 esac
 exec \"$@\"

@@ -1,0 +1,122 @@
+"""Running the compiles: every source for every tier, the resolver, and the preprocessor for C++."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from archflags.build.cache import cache_folder, digest
+from archflags.build.install import install
+from archflags.dispatch.flags import SPLITTING, Flags
+from archflags.dispatch.stubs import RESOLVER_FLAGS, resolver_source
+from archflags.dispatch.vectors import register_bytes
+from archflags.emit.cpuid import tier_labels
+from archflags.errors import ArchflagsError
+from archflags.files import replacing
+from archflags.isa.levels import Target
+from archflags.plan.model import Plan
+
+# What a launcher that ran before us left for the next one. A tier's launcher starts afresh.
+_HANDED_ON = tuple(
+    f"ARCHFLAGS_{word}" for word in ("FINAL", "LEVEL", "EXTRAS", "ADDED", "LAUNCHERS")
+)
+
+
+class Request(NamedTuple):
+    plan: Plan
+    compiler: Sequence[str]
+    sources: Sequence[Path]
+    flags: Flags
+    #: Compiles at once; by default, one for each core.
+    jobs: int | None = None
+
+
+class Compiled(NamedTuple):
+    #: For each tier, an object for each source. A depfile lies beside each, if asked for.
+    objects: list[list[Path]]
+    #: The baseline's C++ sources, preprocessed.
+    texts: list[str]
+    resolver: Path
+
+
+def is_cxx(source: Path, flags: Sequence[str] = ()) -> bool:
+    return source.suffix not in (".c", ".s", ".S") or "c++" in flags or "-xc++" in flags
+
+
+def _environment() -> dict[str, str]:
+    # Every tier gets the same __TIME__. The compilers take this for UTC, and print no zone.
+    now = str(int(time.time()) + time.localtime().tm_gmtoff)
+    kept = {name: value for name, value in os.environ.items() if name not in _HANDED_ON}
+    return {"SOURCE_DATE_EPOCH": now, **kept}
+
+
+def _resolver(compiler: Sequence[str], targets: Sequence[Target]) -> Path:
+    source = resolver_source(targets)
+    path = cache_folder() / "resolvers" / f"{digest(source, RESOLVER_FLAGS)}.o"
+    if not path.exists():
+        with replacing(path) as scratch:
+            done = subprocess.run(
+                [*compiler, *RESOLVER_FLAGS, "-c", "-x", "c", "-", "-o", scratch],
+                input=source,
+                capture_output=True,
+                text=True,
+                env={**os.environ, "ARCHFLAGS_FINAL": "1"},
+            )
+            if done.returncode:
+                raise ArchflagsError(f"cannot compile the tier selection:\n{done.stderr}")
+    return path
+
+
+def compile_tiers(request: Request, targets: Sequence[Target], folder: Path) -> Compiled:
+    flags, environment = request.flags, _environment()
+    said: set[str] = set()
+
+    def run(target: Target, source: Path, *arguments: str | Path) -> str:
+        command = [launchers[target], *request.compiler, *flags.common, *arguments, source]
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", env=environment
+        )
+        # Most warnings are the same for every tier.
+        if done.stderr not in said and (done.returncode or "-E" not in arguments):
+            said.add(done.stderr)
+            sys.stderr.write(done.stderr)
+        if done.returncode:
+            raise ArchflagsError(f"it does not compile for {target.name}", file=source)
+        return done.stdout
+
+    def build(target: Target, source: Path, output: Path) -> None:
+        depending = [*flags.depending, "-MF", output.with_suffix(".d")] if flags.depending else []
+        # Only debug information tells which functions take vectors.
+        is_wider = register_bytes(target) > register_bytes(targets[-1])
+        describing = ["-g"] * (is_wider and target == targets[0])
+        run(target, source, *SPLITTING, *depending, *describing, "-o", output, "-c")
+
+    launchers = {target: install(request.plan, target).launcher for target in targets}
+    objects = [
+        [folder / f"{label}-{n}-{source.stem[:80]}.o" for n, source in enumerate(request.sources)]
+        for label in tier_labels(targets)
+    ]
+    pool = ThreadPoolExecutor(request.jobs or len(os.sched_getaffinity(0)))
+    try:
+        builds = [
+            pool.submit(build, target, source, outputs[n])
+            for n, source in enumerate(request.sources)
+            for target, outputs in zip(targets, objects, strict=True)
+        ]
+        resolver = pool.submit(_resolver, request.compiler, targets)
+        texts = [
+            pool.submit(run, targets[-1], source, "-E", "-P")
+            for source in request.sources
+            if is_cxx(source, flags.common) or "++" in Path(request.compiler[-1]).name
+        ]
+        for future in builds:
+            future.result()
+        return Compiled(objects, [text.result() for text in texts], resolver.result())
+    finally:
+        pool.shutdown(cancel_futures=True)

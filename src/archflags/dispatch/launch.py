@@ -1,0 +1,40 @@
+"""The compiler launcher behind `archflags_multiversion`: FLEET COMPILER... -o OBJECT -c SOURCE"""
+
+from __future__ import annotations
+
+import sys
+from itertools import takewhile
+from pathlib import Path
+
+from archflags.dispatch.compiling import Request
+from archflags.dispatch.flags import sort_flags
+from archflags.dispatch.make import make_object
+from archflags.errors import ArchflagsError
+from archflags.plan.resolve import load_plan
+
+
+def _say(message: str) -> None:
+    print(f"archflags: {message}", file=sys.stderr)
+
+
+def _run(fleet: str, *command: str) -> None:
+    compiler = list(takewhile(lambda word: not word.startswith(("-", "@")), command))
+    flags = list(command[len(compiler) :])
+
+    def take(option: str) -> Path:
+        """CMake ends each compile with these two options."""
+        place = len(flags) - 1 - flags[::-1].index(option)
+        flags.pop(place)
+        return Path(flags.pop(place))
+
+    source, output = take("-c"), take("-o")
+    request = Request(load_plan(Path(fleet)), compiler, [source], sort_flags(flags, output))
+    make_object(request, output, _say, has_siblings=True)
+
+
+if __name__ == "__main__":
+    try:
+        _run(*sys.argv[1:])
+    except ArchflagsError as error:
+        _say(f"error: {error}")
+        sys.exit(2)

@@ -1,0 +1,84 @@
+"""One tier's compile of the sources, with the look-ups that merging needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from archflags.dispatch.objects import R_X86_64_64, Object, Place, Relocation, Section, Symbol
+from archflags.elf.symbols import STT_FUNC
+
+#: The same thing in each variant, or None where a variant lacks it.
+Row = tuple[Symbol | None, ...]
+
+#: Lists of constructors and destructors.
+STARTERS = re.compile(r"\.((pre)?init_array|fini_array|ctors|dtors)\b")
+#: Unwind tables and instrumentation describe a tier's own code, and take nobody's address.
+BOOKKEEPING = re.compile(
+    r"\.eh_frame|\.sframe|\.gcc_except_table|\.note"
+    r"|__llvm|__sancov|__patchable|__mcount|__return_loc|asan_|xray_"
+)
+
+_PC32, _PLT32 = 2, 4
+_THROUGH_GOT = (9, 41, 42)
+
+
+class Variant:
+    def __init__(self, label: str, parsed: Object) -> None:
+        self.label = label
+        self.sections, self.symbols = parsed
+        self.exports = {s.name: s for s in self.symbols if s.is_defined and not s.is_local}
+        self._functions = {s.place: s for s in self.symbols if s.type == STT_FUNC and s.is_code}
+
+    def function_at(self, place: Place) -> Symbol | None:
+        return self._functions.get(place)
+
+    def program(self) -> Iterator[Section]:
+        """The sections that hold the sources' own code and data."""
+        for section in self.sections:
+            is_table = BOOKKEEPING.match(section.name) or STARTERS.match(section.name)
+            if section.is_loaded and not is_table:
+                yield section
+
+    def fingerprint(self) -> object:
+        """Equal for variants that would run the same."""
+
+        def named(symbol: Symbol) -> tuple[str, str | None, int]:
+            return symbol.name, symbol.section and symbol.section.name, symbol.value
+
+        sections = [
+            (s.name, s.size, s.data, [(*r[:2], named(r.symbol), r.addend) for r in s.relocations])
+            for s in self.sections
+            if s.is_loaded and not s.name.startswith(".note")
+        ]
+        return sections, {(*named(symbol), symbol.size) for symbol in self.exports.values()}
+
+
+def named_row(variants: Sequence[Variant], name: str) -> Row:
+    return tuple(variant.exports.get(name) for variant in variants)
+
+
+def lowest(row: Row) -> Symbol:
+    """The row's symbol in the lowest variant that has one."""
+    return next(symbol for symbol in reversed(row) if symbol)
+
+
+def is_call(section: Section, relocation: Relocation) -> bool:
+    """Whether this calls or jumps to its target, rather than taking its address."""
+    if not section.is_code:
+        return False
+    opcode = section.data[max(relocation.offset - 2, 0) : relocation.offset].rjust(2, b"\0")
+    if relocation.type in _THROUGH_GOT:
+        return opcode in (b"\xff\x15", b"\xff\x25")
+    is_branch = opcode[1] in (0xE8, 0xE9) or (opcode[0] == 0x0F and opcode[1] >> 4 == 8)
+    return is_branch and relocation.type in (_PC32, _PLT32)
+
+
+def pointed_at(section: Section, relocation: Relocation) -> Place | None:
+    """Where a pointer or an address operand points. None for an entry of a table of offsets."""
+    symbol = relocation.symbol
+    if not section.is_code and relocation.type != R_X86_64_64:
+        return None
+    # An operand counts from the end of its instruction.
+    is_relative = relocation.type in (_PC32, _PLT32, *_THROUGH_GOT)
+    return symbol.section, symbol.value + relocation.addend + 4 * is_relative
