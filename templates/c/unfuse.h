@@ -9,8 +9,24 @@
 #else
 #define ARCHFLAGS_WHOLE "%ymm"
 #endif
+
+/* A register that is set aside makes this free, but link-time optimisation would forget it. */
+#if !defined ARCHFLAGS_NO_LTO
+#define ARCHFLAGS_SPARES "15, 14, 13, 12"
+#define ARCHFLAGS_LOWERED "1"
+#elif defined __AVX512VL__
+register float archflags_spare __asm__("xmm31");
+#define ARCHFLAGS_SPARES "31"
+#define ARCHFLAGS_LOWERED "0"
+#else
+register float archflags_spare __asm__("xmm15");
+#define ARCHFLAGS_SPARES "15"
+#define ARCHFLAGS_LOWERED "0"
+#endif
+
 __asm__(
-".ifndef .Laf_one_ps\n"
+".ifndef .Laf_lowered\n"
+".Laf_lowered = " ARCHFLAGS_LOWERED "\n"
 
 /* Describe a word: is it a ymm or zmm register, masked or rounded, or based on rsp? */
 ".macro archflags_scan word\n"
@@ -27,10 +43,10 @@ __asm__(
 "  .endr\n"
 ".endm\n"
 
-/* Run `op a, b, c` while rsp is 192 lower than the compiler thinks. */
+/* Run `op a, b, c` though rsp may be 192 lower than the compiler thinks. */
 ".macro archflags_lowered op, b, c, a, rest:vararg\n"
 "  archflags_scan \\a\n"
-"  .if .Laf_rsp != 7; archflags_emit \\op, \\b, \\c, \\a, \\rest\n"
+"  .if .Laf_rsp != 7 || !.Laf_lowered; archflags_emit \\op, \\b, \\c, \\a, \\rest\n"
 "  .elseif .Laf_bare; archflags_emit \\op, \\b, \\c, 192\\a, \\rest\n"
 "  .else; archflags_emit \\op, \\b, \\c, 192+\\a, \\rest\n"
 "  .endif\n"
@@ -41,43 +57,56 @@ __asm__(
 "  .ifb \\rest; {disp8} \\op \\a, \\b, \\c; .else; {disp8} \\op \\a, \\rest, \\b, \\c; .endif\n"
 ".endm\n"
 
-/* Borrow the register `spare`, and keep all of it (`whole`) below the red zone meanwhile. */
-".macro archflags_borrow spare, whole, op, order, type, b, c, a:vararg\n"
-"  lea -192(%rsp), %rsp\n"
-"  vmovups \\whole, (%rsp)\n"
-"  .if \\order == 213\n"
-"    vmovups .Laf_one_\\type(%rip), \\spare\n"
-"    vmul\\type \\b, \\c, \\c\n"
-"    archflags_lowered \\op\\()213\\type, \\spare, \\c, \\a\n"
-"  .else\n"
-"    archflags_lowered vmul\\type, \\b, \\spare, \\a\n"
-"    {disp8} \\op\\()231\\type .Laf_one_\\type(%rip), \\spare, \\c\n"
+/* Work in register number n. Unless it is set aside, keep all of it below the red zone meanwhile. */
+".macro archflags_borrow n, size, op, order, type, b, c, a:vararg\n"
+"  .if .Laf_lowered\n"
+"    lea -192(%rsp), %rsp\n"
+"    .ifc \\size,z; vmovups %zmm\\n, (%rsp); .else; vmovups " ARCHFLAGS_WHOLE "\\n, (%rsp); .endif\n"
 "  .endif\n"
-"  vmovups (%rsp), \\whole\n"
-"  lea 192(%rsp), %rsp\n"
+"  .if \\order == 213\n"
+"    vmovups .Laf_one_\\type(%rip), %\\size\\()mm\\n\n"
+"    vmul\\type \\b, \\c, \\c\n"
+"    archflags_lowered \\op\\()213\\type, %\\size\\()mm\\n, \\c, \\a\n"
+"  .else\n"
+"    archflags_lowered vmul\\type, \\b, %\\size\\()mm\\n, \\a\n"
+"    {disp8} \\op\\()231\\type .Laf_one_\\type(%rip), %\\size\\()mm\\n, \\c\n"
+"  .endif\n"
+"  .if .Laf_lowered\n"
+"    .ifc \\size,z; vmovups (%rsp), %zmm\\n; .else; vmovups (%rsp), " ARCHFLAGS_WHOLE "\\n; .endif\n"
+"    lea 192(%rsp), %rsp\n"
+"  .endif\n"
 ".endm\n"
 
 ".macro archflags_find_spare op, order, type, b, c, a, rest:vararg\n"
 "  archflags_scan \\c\n"
-"  .Laf_found = 0; .Laf_width = .Laf_size\n"
-"  .irp n, 15, 14, 13, 12\n"
+"  .Laf_found = 0\n"
+"  .irp n, " ARCHFLAGS_SPARES "\n"
 "    .Laf_free = !.Laf_found\n"
 "    .irp used, %xmm\\n, %ymm\\n, %zmm\\n\n"
 "      .irp operand, \\b, \\c, \\a; .ifc \\used,\\operand; .Laf_free = 0; .endif; .endr\n"
 "    .endr\n"
 "    .if .Laf_free\n"
 "      .Laf_found = 1\n"
-"      .if .Laf_width == 0; archflags_borrow %xmm\\n, " ARCHFLAGS_WHOLE "\\n, \\op, \\order, \\type, \\b, \\c, \\a, \\rest\n"
-"      .elseif .Laf_width == 1; archflags_borrow %ymm\\n, " ARCHFLAGS_WHOLE "\\n, \\op, \\order, \\type, \\b, \\c, \\a, \\rest\n"
-"      .else; archflags_borrow %zmm\\n, %zmm\\n, \\op, \\order, \\type, \\b, \\c, \\a, \\rest\n"
+"      .if .Laf_size == 0; archflags_borrow \\n, x, \\op, \\order, \\type, \\b, \\c, \\a, \\rest\n"
+"      .elseif .Laf_size == 1; archflags_borrow \\n, y, \\op, \\order, \\type, \\b, \\c, \\a, \\rest\n"
+"      .else; archflags_borrow \\n, z, \\op, \\order, \\type, \\b, \\c, \\a, \\rest\n"
 "      .endif\n"
 "    .endif\n"
 "  .endr\n"
 ".endm\n"
 
-/* 132 is c = c * a +- b, 213 is c = b * c +- a, and 231 is c = b * a +- c. Only intrinsics
-   give a mask or a rounding mode, and those stay as they are. */
+".macro archflags_ones\n"
+"  .pushsection .rodata.archflags_ones, \"a\"\n"
+"  .balign 64\n"
+"  .Laf_one_ps: .rept 16; .float 1; .endr\n"
+"  .Laf_one_pd: .rept 8; .double 1; .endr\n"
+"  .popsection\n"
+".endm\n"
+
+/* 132 is c = c * a +- b, 213 is c = b * c +- a, and 231 is c = b * a +- c. Only intrinsics and
+   inline assembly give a mask, a rounding mode or the register set aside: those stay as they are. */
 ".macro archflags_unfuse op, order, type, b, c, a, rest:vararg\n"
+"  .ifndef .Laf_one_ps; archflags_ones; .endif\n"
 "  archflags_scan \\c; .Laf_explicit = .Laf_brace\n"
 "  archflags_scan \\a; .Laf_order = \\order\n"
 "  .ifc \\order\\b,132\\c; .Laf_order = 231; .endif\n"
@@ -87,6 +116,7 @@ __asm__(
 "    archflags_emit vmul\\type, \\c, \\c, \\a, \\rest\n"
 "    {disp8} \\op\\order\\type .Laf_one_\\type(%rip), \\b, \\c\n"
 "  .else; archflags_find_spare \\op, .Laf_order, \\type, \\b, \\c, \\a, \\rest\n"
+"    .if !.Laf_found; archflags_emit \\op\\order\\type, \\b, \\c, \\a, \\rest; .endif\n"
 "  .endif\n"
 ".endm\n"
 
@@ -99,12 +129,6 @@ __asm__(
 "    .endif; .endif\n"
 "  .endm\n"
 ".endr; .endr; .endr\n"
-
-".pushsection .rodata.archflags_ones, \"a\"\n"
-"  .balign 64\n"
-"  .Laf_one_ps: .rept 16; .float 1; .endr\n"
-"  .Laf_one_pd: .rept 8; .double 1; .endr\n"
-".popsection\n"
 ".endif\n"
 );
 #endif

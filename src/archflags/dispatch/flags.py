@@ -9,7 +9,7 @@ from typing import NamedTuple
 from archflags.errors import ArchflagsError
 
 #: Merging needs machine code, with each function and variable in a section of its own.
-SPLITTING = ("-fno-lto", "-ffunction-sections", "-fdata-sections")
+SPLITTING = ("-fno-lto", "-DARCHFLAGS_NO_LTO", "-ffunction-sections", "-fdata-sections")
 
 # A precompiled header suits one tier only; its text is included all the same.
 _DROPPED = ("-c", "-gsplit-dwarf", "-Winvalid-pch", "-fwhole-program-vtables")

@@ -27,11 +27,21 @@ _CLANGS = ("clang", "icx")
 
 def tuning_steps(target: Target, family: str) -> list[Step]:
     """Flags for speed, newest compiler first. A version that no step covers gets none."""
-    wide = ["-mprefer-vector-width=512"] if "avx512f" in target.features else []
+    flags = ["-mtune=generic"]
+    if "avx512f" in target.features:
+        flags.append("-mprefer-vector-width=512")
     if family == "gcc":
-        return [Step((8,), ["-mtune=generic", *wide])]
+        # GCC neither unrolls nor interleaves a vector loop unasked.
+        if "avx2" in target.features:
+            flags.append("-funroll-loops")
+        # Every AVX-512 CPU's own tuning has gathers. Those of Hygon and early Zen are slow.
+        if "avx512f" in target.features:
+            flags.append("-mtune-ctrl=use_gather")
+        return [Step((9,), flags)]
     if family in _CLANGS:
-        return [Step((7,), ["-mtune=generic", *wide])]
+        # A short loop that straddles two cache lines takes a cycle more.
+        aligned = [Step((14,), [*flags, "-falign-loops=64"])] if "avx2" in target.features else []
+        return [*aligned, Step((7,), flags)]
     return []
 
 
