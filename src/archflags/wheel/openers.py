@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from archflags.wheel.archive import Files
 
-_OPENS = re.compile(rb"CDLL|PyDLL|[cp]y?dll\b|LoadLibrary|load_library|dlopen")
+_OPENS = re.compile(r"CDLL|PyDLL|\b(c|py)dll\b|LoadLibrary|load_library|dlopen")
+# Prose has spaces, so docstrings and messages don't count.
+_STRING = re.compile(r"""["']([^"'\s]{1,200})["']""")
+_ADDS_PREFIX = re.compile(r"""["'/]lib(["'{%])|load_library""")
 
 
 class Opened(NamedTuple):
@@ -18,17 +22,27 @@ class Opened(NamedTuple):
     globally: bool
 
 
-def find_opened(files: Files, libraries: Iterable[str]) -> Opened:
+def _file_names(sources: Iterable[str]) -> set[str]:
+    return {posixpath.basename(text) for source in sources for text in _STRING.findall(source)}
+
+
+def _stem(file: str) -> str:
+    return re.split(r"[.{%]", file, maxsplit=1)[0]
+
+
+def find_opened(files: Files, libraries: Collection[str]) -> Opened:
     """A library counts if some code opens libraries, and it or any other code names this one."""
-    sources = [path.read_bytes() for name, path in files.items() if name.endswith(".py")]
-    openers = b"\n".join(filter(_OPENS.search, sources))
+    sources = [path.read_text("latin-1") for name, path in files.items() if name.endswith(".py")]
+    openers = list(filter(_OPENS.search, sources))
     if not openers:
         return Opened(frozenset(), globally=False)
-    everything = b"\n".join(sources)
+    stems = set(map(_stem, _file_names(sources)))
+    stems |= {f"lib{name}" for name in _file_names(filter(_ADDS_PREFIX.search, openers))}
+    patterns = [name for name in _file_names(openers) if "*" in name and re.search("so|lib", name)]
 
     def is_named(library: str) -> bool:
-        stem = posixpath.basename(library).partition(".")[0].encode()
-        bare = re.escape(stem.removeprefix(b"lib"))
-        return stem in everything or bool(re.search(rb"""["']%b["']|\*\.so""" % bare, openers))
+        file = posixpath.basename(library)
+        return _stem(file) in stems or any(fnmatchcase(file, pattern) for pattern in patterns)
 
-    return Opened(frozenset(filter(is_named, libraries)), b"RTLD_GLOBAL" in openers)
+    lends = any("RTLD_GLOBAL" in source for source in openers)
+    return Opened(frozenset(filter(is_named, libraries)), lends)
