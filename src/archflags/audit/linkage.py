@@ -10,6 +10,7 @@ import re
 from typing import NamedTuple
 
 from archflags.audit.bundle import Binary, Bundle
+from archflags.elf.dynamic import Dynamic
 from archflags.elf.file import ForeignError
 
 #: What lies here on this machine says nothing of the host.
@@ -29,59 +30,64 @@ class Linkage(NamedTuple):
     #: The file itself comes first.
     loaded: list[Binary]
     external: list[External]
+    #: The libraries found by an absolute path on this machine, which the host must have there too.
+    assumed: list[str]
 
 
-def _expanded(folder: str, binary: Binary) -> str:
+class _Folder(NamedTuple):
+    path: str
+    spelled: str
+
+
+def _folder(spelled: str, binary: Binary) -> _Folder:
     origin = os.path.dirname(binary.location)
-    return os.path.normpath(folder.replace("${ORIGIN}", origin).replace("$ORIGIN", origin))
+    path = spelled.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
+    return _Folder(os.path.normpath(path), spelled)
 
 
-def _is_foreign(bundle: Bundle, folder: str, spelled: str) -> bool:
-    """Whether the folder can hold more on the host than it does here."""
-    if "ORIGIN" not in spelled:
-        return True
-    return bool(bundle.wheel) and not any(
-        os.path.dirname(other.location) == folder for other in bundle.binaries
-    )
+def _search_path(spellings: tuple[str, ...], binary: Binary) -> list[_Folder]:
+    folders = [_folder(spelled, binary) for spelled in spellings]
+    return [
+        folder for folder in folders if not _SYSTEM_FOLDER.fullmatch(folder.spelled.rstrip("/"))
+    ]
+
+
+def _may_hold(bundle: Bundle, folder: _Folder, name: str) -> bool:
+    """Whether a folder in which we found no such library may have it on the host."""
+    if "ORIGIN" not in folder.spelled or "$" in folder.path:
+        return not os.path.isdir(folder.path) or os.path.exists(os.path.join(folder.path, name))
+    own = (os.path.dirname(binary.location) for binary in bundle.binaries)
+    return bool(bundle.wheel) and not folder.path.endswith(".libs") and folder.path not in own
+
+
+def _find(bundle: Bundle, folders: list[_Folder], name: str) -> tuple[Binary, _Folder] | None:
+    for folder in folders:
+        found = bundle.find(os.path.join(folder.path, name)) if os.path.isabs(folder.path) else None
+        if found and not isinstance(found.error, ForeignError):
+            return found, folder
+    return None
 
 
 def link(bundle: Bundle, root: Binary) -> Linkage:
-    loaded, external = [root], []
+    linkage = Linkage([root], [], [])
     names: set[str | None] = set()
-    #: The RPATH of a file and of all that led to it, as (folder, how it was spelt).
-    inherited: dict[Binary, list[tuple[str, str]]] = {root: []}
-    for binary in loaded:
-        if binary.needs is None:
-            continue
-        dynamic = binary.needs.dynamic
+    #: For each file, the RPATH of all the files that led to it.
+    inherited: dict[Binary, list[_Folder]] = {root: []}
+    for binary in linkage.loaded:
+        dynamic = binary.needs.dynamic if binary.needs else Dynamic({})
         names.add(dynamic.soname)
-        own = [
-            (_expanded(spelled, binary), spelled) for spelled in dynamic.runpath or dynamic.rpath
-        ]
-        own = [
-            entry for entry in own if not _SYSTEM_FOLDER.fullmatch(entry[0]) or "ORIGIN" in entry[1]
-        ]
-        passed_on = inherited[binary] if dynamic.runpath else own + inherited[binary]
-        searched = own if dynamic.runpath else passed_on
-        for name in dynamic.needed:
-            if name in names:
-                continue
-            names.add(name)
-            places = [(_expanded(os.path.dirname(name), binary), name)] if "/" in name else searched
-            found = (
-                bundle.find(os.path.join(folder, os.path.basename(name)))
-                for folder, _ in places
-                if os.path.isabs(folder)
-            )
-            library = next(
-                (one for one in found if one and not isinstance(one.error, ForeignError)), None
-            )
-            if library is None:
-                unseen = (
-                    spelled for folder, spelled in places if _is_foreign(bundle, folder, spelled)
-                )
-                external.append(External(name, binary, next(unseen, None)))
-            elif library not in inherited:
-                inherited[library] = passed_on
-                loaded.append(library)
-    return Linkage(loaded, external)
+        rpath = _search_path(() if dynamic.runpath else dynamic.rpath, binary) + inherited[binary]
+        searched = _search_path(dynamic.runpath, binary) if dynamic.runpath else rpath
+        for needed in [needed for needed in dynamic.needed if needed not in names]:
+            names.add(needed)
+            within, name = os.path.split(needed)
+            folders = [_folder(within, binary)] if within else searched
+            if (found := _find(bundle, folders, name)) is None:
+                unseen = (folder.spelled for folder in folders if _may_hold(bundle, folder, name))
+                linkage.external.append(External(needed, binary, next(unseen, None)))
+            elif found[0] not in inherited:
+                inherited[found[0]] = rpath
+                linkage.loaded.append(found[0])
+                if "ORIGIN" not in found[1].spelled:
+                    linkage.assumed.append(os.path.join(found[1].path, name))
+    return linkage

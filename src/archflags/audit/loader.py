@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 from archflags.audit.binary import MODULE, OBJECTS, PROGRAM, Needs
 from archflags.audit.host_loader import HostLoader
 from archflags.audit.linkage import External
-from archflags.audit.model import FAILS, LIKELY_FAILS, Finding
+from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding
 from archflags.catalog.systems import Span, Version, parse_version
 from archflags.fleet.model import Host
 from archflags.isa.levels import LEVELS
@@ -97,7 +97,7 @@ def _too_new(
     )
 
 
-def new_versions(needs: Needs, host: HostLoader, external: set[str]) -> Iterator[Finding]:
+def new_versions(needs: Needs, host: HostLoader, external: Container[str]) -> Iterator[Finding]:
     """Only the libraries in `external` come from the host. musl's loader ignores versions."""
     asked = [need.version for need in needs.dynamic.versions if need.library in external]
     for family, offered in (("GLIBC", host.libc_version), ("GLIBCXX", host.glibcxx)):
@@ -107,7 +107,7 @@ def new_versions(needs: Needs, host: HostLoader, external: set[str]) -> Iterator
             yield finding
 
 
-def without_libdl(needs: Needs, host: HostLoader, external: set[str]) -> Finding | None:
+def without_libdl(needs: Needs, host: HostLoader, external: Container[str]) -> Finding | None:
     """A symbol with a version came from a library that the linker saw, so it is not meant here."""
     used = sorted(name for name in _DL_FUNCTIONS if needs.imports.get(name) == "")
     old = host.libc == "glibc" and host.libc_version and host.libc_version.first < _DL_JOINED_LIBC
@@ -147,7 +147,9 @@ def missing_library(library: External, host: HostLoader, stray: str | None) -> F
         cause += f" (it has {some(versions, 2)})"
         remedy = f"Rebuild against {versions[-1]}, or {_SHIP_IT}."
     if library.elsewhere:
-        return Finding(LIKELY_FAILS, f"{cause}, unless it lies in {library.elsewhere}", remedy)
+        # Wheels for CUDA point into each other's folders.
+        verdict = UNKNOWN if "ORIGIN" in library.elsewhere and not versions else LIKELY_FAILS
+        return Finding(verdict, f"{cause}, unless it lies in {library.elsewhere}", remedy)
     return Finding(FAILS, cause, remedy)
 
 

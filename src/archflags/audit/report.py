@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from os.path import basename
 
 from archflags.audit.host_loader import HostLoader
 from archflags.audit.model import (
@@ -35,40 +36,35 @@ def _printable(line: str) -> str:
 
 
 def _headline(audit: Audit) -> str:
-    verdict, hosts = audit.verdict, counted(sum(map(_count, audit.kinds)), "host")
-    results = [
-        result
-        for result in audit.results
-        if result.verdict != OK and (result.verdict != UNKNOWN or verdict == UNKNOWN)
-    ]
-    files = (
-        audit.results[0].file if len(audit.results) == 1 else counted(len(audit.results), "file")
-    )
-    if verdict == OK:
+    hosts, several = counted(sum(map(_count, audit.kinds)), "host"), len(audit.results) > 1
+    files = counted(len(audit.results), "file") if several else audit.results[0].file
+    if audit.verdict == OK:
         return f"{files}, on {hosts}"
-    serious = (UNKNOWN,) if verdict == UNKNOWN else (LIKELY_FAILS, FAILS)
+    serious = (UNKNOWN,) if audit.verdict == UNKNOWN else (LIKELY_FAILS, FAILS)
+    results = [result for result in audit.results if result.verdict in serious]
     hit = sum(
         _count(kind)
         for place, kind in enumerate(audit.kinds)
         if any(result.outcomes[place].verdict in serious for result in results)
     )
-    share = f"{len(results):,} of " if len(audit.results) > 1 else ""
+    share = f"{len(results):,} of " if several else ""
     return f"{share}{files}, on {hit:,} of {hosts}"
 
 
 def _finding_lines(findings: list[Finding]) -> Iterator[str]:
     # Of a hundred libraries with one fault, show one, so that another fault is not pushed out.
-    firsts = {
-        finding.remedy if finding.evidence is None else finding.verdict: finding
-        for finding in reversed(findings)
-    }
-    shown = [finding for finding in findings if finding in firsts.values()][:_MOST_FINDINGS]
+    faults: dict[str, Finding] = {}
+    for finding in findings:
+        faults.setdefault(
+            "instructions" if finding.evidence else finding.cause.partition(" (")[0], finding
+        )
+    shown = list(faults.values())[:_MOST_FINDINGS]
     for finding in shown:
         yield f"    {finding.statement}"
         if finding.remedy:
             yield f"      {finding.remedy}"
     if rest := [finding for finding in findings if finding not in shown]:
-        files = dict.fromkeys(finding.file.rpartition("/")[2] for finding in rest if finding.file)
+        files = dict.fromkeys(basename(finding.file) for finding in rest if finding.file)
         yield f"    and {len(rest):,} more" + (f", in {some(files, 3)}" if files else "")
 
 
@@ -92,14 +88,11 @@ def _result_lines(audit: Audit, result: Result, paint: Paint) -> Iterator[str]:
 
 def _footnotes(audit: Audit) -> Iterator[str]:
     outcomes = [(result, outcome) for result in audit.results for outcome in result.outcomes]
-    notes: dict[str, dict[str, None]] = {}
+    notes: dict[str, set[str]] = {}
     for result, outcome in outcomes:
-        for finding in outcome.findings:
-            if finding.verdict == OK:
-                notes.setdefault(finding.cause, {})[
-                    (finding.file or result.file).rpartition("/")[2]
-                ] = None
-    yield from (f"{some(files, 3)}: {cause}." for cause, files in notes.items())
+        for note in [finding for finding in outcome.findings if finding.verdict == OK]:
+            notes.setdefault(note.cause, set()).add(basename(note.file or result.file))
+    yield from (f"{some(sorted(files), 3)}: {cause}." for cause, files in notes.items())
     if needs := sorted({name for _, outcome in outcomes for name in outcome.needs}):
         yield f"Needed from the host, and not checked: {some(needs, 12)}."
     if bare := [

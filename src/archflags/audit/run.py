@@ -7,10 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from archflags.audit.bundle import Bundle
+from archflags.audit.bundle import Binary, Bundle
 from archflags.audit.folders import gather
-from archflags.audit.host_loader import HostLoader
+from archflags.audit.instructions import Job, Judgement
+from archflags.audit.layout import Layout
 from archflags.audit.model import UNKNOWN, Audit, Finding, Outcome, Result
+from archflags.audit.variants import Variants
 from archflags.audit.verdicts import Verdicts
 from archflags.audit.workers import judge_all
 from archflags.elf.file import MalformedError
@@ -33,7 +35,7 @@ def _kinds(fleet: Fleet) -> tuple[tuple[Host, ...], ...]:
 
 class _Auditor:
     def __init__(self, hosts: list[Host], progress: Callable[[str], None]) -> None:
-        self._hosts = [(host, HostLoader.of(host)) for host in hosts]
+        self._hosts = hosts
         self._progress, self._last_word = progress, time.monotonic()
         self.errors: list[str] = []
 
@@ -42,34 +44,33 @@ class _Auditor:
             self._progress(message)
             self._last_word = time.monotonic()
 
-    def _verdicts(self, bundle: Bundle) -> Verdicts:
-        verdicts = Verdicts(bundle, [host for host, _ in self._hosts])
-        jobs = verdicts.jobs()
-        size = sum(os.path.getsize(job.path) for job in jobs.values())
-        self._say(
-            f"reading {counted(len(jobs), 'file')}, {size // MIB:,} MiB", at_once=size > _LONG_WORK
+    def _judge(self, jobs: dict[Binary, Job]) -> dict[Binary, Judgement]:
+        files, size = (
+            counted(len(jobs), "file"),
+            sum(os.path.getsize(binary.path) for binary in jobs),
         )
-        binaries, judgements = {job.path: binary for binary, job in jobs.items()}, {}
+        self._say(f"reading {files}, {size // MIB:,} MiB", at_once=size > _LONG_WORK)
+        by_path, judgements = {binary.path: binary for binary in jobs}, {}
         for done, (job, judgement) in enumerate(judge_all(list(jobs.values())), 1):
             if isinstance(judgement, str):
-                binaries[job.path].error = MalformedError(judgement, job.name)
+                by_path[job.path].error = MalformedError(judgement, job.name)
             else:
-                judgements[binaries[job.path]] = judgement
-            self._say(f"read {done:,} of {counted(len(jobs), 'file')}")
+                judgements[by_path[job.path]] = judgement
+            self._say(f"read {done:,} of {files}")
+        return judgements
+
+    def _verdicts(self, bundle: Bundle) -> list[Verdicts]:
+        layout = Layout(bundle, {host.features for host in self._hosts})
+        variants = Variants(bundle, self._judge(layout.jobs()), layout.linked)
         within = f"{bundle.wheel}: " if bundle.wheel else ""
-        self.errors += [
-            f"{within}{binary.error}"
-            for binary in bundle.binaries
-            if isinstance(binary.error, MalformedError)
-        ]
-        verdicts.accept(judgements)
-        return verdicts
+        errors = (binary.error for binary in bundle.binaries)
+        self.errors += [f"{within}{error}" for error in errors if isinstance(error, MalformedError)]
+        return [Verdicts(layout, variants, host) for host in self._hosts]
 
     def files(self, bundle: Bundle) -> list[Result]:
-        verdicts = self._verdicts(bundle)
+        kinds = self._verdicts(bundle)
         return [
-            Result(binary.name, tuple(verdicts.file_outcome(binary, *kind) for kind in self._hosts))
-            for binary in bundle.binaries
+            Result(one.name, tuple(kind.of_file(one) for kind in kinds)) for one in bundle.binaries
         ]
 
     def wheel(self, path: str, *, among_others: bool) -> Result:
@@ -78,8 +79,7 @@ class _Auditor:
         self._say(f"unpacking {path}", at_once=os.path.getsize(path) > _LONG_WORK)
         try:
             with opened_wheel(path) as bundle:
-                verdicts = self._verdicts(bundle)
-                return Result(path, tuple(verdicts.wheel_outcome(*kind) for kind in self._hosts))
+                return Result(path, tuple(kind.of_wheel() for kind in self._verdicts(bundle)))
         except ArchflagsError as error:
             if not among_others:
                 raise error.at(path) from None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cache
 
 from archflags.audit.bundle import Binary, Bundle
@@ -48,9 +48,9 @@ class Variants:
     """Other packages pick among files such as `core_avx2.so` in ways of their own."""
 
     def __init__(
-        self, bundle: Bundle, judgements: Mapping[Binary, Judgement], linked: set[Binary]
+        self, bundle: Bundle, judgements: Mapping[Binary, Judgement], linked: Container[Binary]
     ) -> None:
-        self._bundle, self._judgements, self._linked = bundle, judgements, linked
+        self._bundle, self.judgements, self._linked = bundle, judgements, linked
         self._twins: dict[tuple[str, str], list[Binary]] = {}
         for binary in judgements:
             self._twins.setdefault(self._stem(binary), []).append(binary)
@@ -63,7 +63,7 @@ class Variants:
     def _find_chooser(self, binary: Binary) -> bool:
         """Whether Python code names the file under some condition, or native code may open it."""
         stem = without_isa(binary.file_name).partition(".")[0].removeprefix("lib").encode()
-        for other, judgement in self._judgements.items():
+        for other, judgement in self.judgements.items():
             may_choose = other.needs and "dlopen" in other.needs.imports and judgement.checks_cpu
             if may_choose and other is not binary and stem and map_file(other.path).find(stem) >= 0:
                 return True
@@ -76,10 +76,12 @@ class Variants:
         return self._bundle.mentions(lambda source: word in source and conditional.search(source))
 
     def is_passed_over(self, binary: Binary, cpu: Features) -> bool:
-        """For a file that this CPU cannot run: whether something is there to keep it unloaded."""
+        """Whether this CPU cannot run the file, and something is there to keep it unloaded."""
+        if binary not in self.judgements or cpu not in self.judgements[binary].findings:
+            return False
         family = self._twins.get(self._stem(binary), [])
         if binary in self._linked or not any(names_isa(twin.file_name) for twin in family):
             return False
-        if len(family) > 1 and all(cpu in self._judgements[twin].findings for twin in family):
+        if len(family) > 1 and all(cpu in self.judgements[twin].findings for twin in family):
             return False
-        return len(self._judgements) > 1 and self._is_chosen(binary)
+        return len(self.judgements) > 1 and self._is_chosen(binary)

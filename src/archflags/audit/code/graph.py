@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from archflags.audit.code.opcodes import CPUID
 from archflags.audit.code.references import (
     ADDRESS,
     JUMP,
+    LOAD,
     STORE,
     References,
     find_references,
@@ -20,9 +22,10 @@ from archflags.audit.code.references import (
 )
 from archflags.elf.arrays import Array, distinct, places_in
 
+_is_short_jcc = attrgetter("is_jcc_short")
 _CPUID = frozenset({CPUID})
 #: How far a result of CPUID is followed up through calls.
-_DETECTOR_DEPTH = 3
+_DETECTOR_DEPTH = 2
 #: A function this small that reads a CPU variable is there to return it.
 _GETTER_BYTES = 256
 #: How far past its start the fields of a CPU variable may lie.
@@ -76,7 +79,21 @@ class CallGraph:
     @cached_property
     def _references(self) -> tuple[References, References]:
         functions = Ranges(self.functions.starts, self.functions.ends)
-        return find_references(self.image, functions, self._stubs)
+        code, data = find_references(self.image, functions, self._stubs)
+        if self.functions.is_small:
+            code = References(*map(np.append, code, self._short_exits()))
+        return code, data
+
+    def _short_exits(self) -> References:
+        """Conditional jumps of two bytes into a neighbour. Only decoding tells them from noise."""
+        entries = self.functions.entries
+        jumps = [
+            (function, entries[found.near_branch_target], JUMP)
+            for function in range(len(self.functions))
+            for found in filter(_is_short_jcc, self.functions.decode(function))
+            if entries.get(found.near_branch_target, function) != function
+        ]
+        return References(*np.array(jumps, np.int32).reshape(-1, 3).T)
 
     @cached_property
     def uses(self) -> Edges:
@@ -97,10 +114,17 @@ class CallGraph:
     @cached_property
     def referenced(self) -> Array:
         """Whether the file itself uses each function, or keeps its address in a table."""
-        image, referenced = self.image, np.zeros(len(self.functions), bool)
+        referenced = np.zeros(len(self.functions), bool)
         referenced[self._references[0].targets] = True
-        referenced[self.numbers(image.pointers[places_in(image.got, image.slots) < 0])] = True
+        referenced[self.pointed_to] = True
         return referenced
+
+    @cached_property
+    def pointed_to(self) -> Array:
+        """The functions whose address the code takes, or that a table holds."""
+        _, used, uses = self._references[0]
+        tabled = self.image.pointers[places_in(self.image.got, self.image.slots) < 0]
+        return distinct(used[(uses == ADDRESS) | (uses == LOAD)], self.numbers(tabled))
 
     @cached_property
     def checks_cpu(self) -> bool:
@@ -137,10 +161,10 @@ class CallGraph:
         aware = self._readers(np.array(self.cpu_imports, np.int64))
         aware[list(self.functions.needing(_CPUID))] = True
         detectors = aware.copy()
-        for _ in range(_DETECTOR_DEPTH - 1):
-            aware |= self._readers(self._variables_of(detectors))
+        for _ in range(_DETECTOR_DEPTH):
             detectors |= aware & (self.functions.sizes <= _GETTER_BYTES)
             detectors[callers[detectors[callees]]] = True
+            aware |= self._readers(self._variables_of(detectors))
         aware[callers[detectors[callees]]] = True
         aware[self.numbers(self.image.resolvers)] = True
         return np.asarray(aware | detectors)

@@ -56,8 +56,9 @@ class Image(NamedTuple):
     exports: Array
     #: IFUNC resolvers, each of which stands for the function that it picks.
     resolvers: Array
-    #: What runs when the file is loaded or started.
+    #: What runs when the file is loaded, and when it is unloaded.
     startup: list[int]
+    shutdown: list[int]
     #: A program's entry point.
     entry: int | None
     #: Its code may hold addresses as plain numbers.

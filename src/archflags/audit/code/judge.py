@@ -16,7 +16,7 @@ from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.image import Image
 from archflags.audit.code.names import names_isa, without_isa
 from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs
-from archflags.audit.code.spread import built_throughout
+from archflags.audit.code.spread import built_throughout, without_any_fallback
 from archflags.audit.code.startup import certain_route, find_main
 from archflags.audit.code.wording import function_name, instruction_finding, unreadable_finding
 from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding
@@ -64,7 +64,12 @@ class Judge:
         if (function := built_throughout(self._graph, missing)) is not None:
             route = Route(self._functions.first_use(function, missing))
             return self._found(LIKELY_FAILS, route, missing, "such code runs all through the file")
-        return self._unguarded(missing)
+        if finding := self._unguarded(missing):
+            return finding
+        if (function := without_any_fallback(self._graph, missing)) is not None:
+            route = Route(self._functions.first_use(function, missing))
+            return self._found(LIKELY_FAILS, route, missing, "its dispatch has no fallback")
+        return None
 
     def _found(self, verdict: str, route: Route, missing: Features, why: str) -> Finding:
         # In a file that checks the CPU, what other functions need says nothing of its flags.

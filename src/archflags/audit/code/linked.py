@@ -18,6 +18,8 @@ from archflags.elf.arrays import (
     table,
 )
 from archflags.elf.dynamic import (
+    DT_FINI_ARRAY,
+    DT_FINI_ARRAYSZ,
     DT_INIT,
     DT_INIT_ARRAY,
     DT_INIT_ARRAYSZ,
@@ -106,14 +108,18 @@ def _pointers(
     return by_slot(slots, pointers)
 
 
+def _listed(elf: ElfFile, start: int, size: int, slots: Array, pointers: Array) -> list[int]:
+    if start + size >= _HIGHEST:
+        raise elf.malformed("its constructors lie outside it")
+    return list(pointers[slots.searchsorted(start) : slots.searchsorted(start + size)].tolist())
+
+
 def _constructors(elf: ElfFile, tags: dict[int, int], slots: Array, pointers: Array) -> list[int]:
     start, size = tags.get(DT_INIT_ARRAY, 0), tags.get(DT_INIT_ARRAYSZ, 0)
     if not tags and (section := elf.section(".init_array")):
         start, size = section.address, section.size
-    if max(start + size, tags.get(DT_INIT, 0)) >= _HIGHEST:
-        raise elf.malformed("its constructors lie outside it")
-    listed = pointers[slots.searchsorted(start) : slots.searchsorted(start + size)].tolist()
-    return [tags[DT_INIT], *listed] if DT_INIT in tags else list(listed)
+    first = [tags[DT_INIT]] if tags.get(DT_INIT, _HIGHEST) < _HIGHEST else []
+    return first + _listed(elf, start, size, slots, pointers)
 
 
 def _place(elf: ElfFile, tables: list[tuple[Array, int]], address: int) -> Place:
@@ -181,6 +187,9 @@ def linked_image(elf: ElfFile, used: frozenset[str] | None) -> Image:
             relocations["addend"][relocations["type"] == _R_IRELATIVE],
         ),
         startup=startup,
+        shutdown=_listed(
+            elf, tags.get(DT_FINI_ARRAY, 0), tags.get(DT_FINI_ARRAYSZ, 0), slots, pointers
+        ),
         entry=elf.entry if is_program and elf.entry < _HIGHEST else None,
         absolute=elf.type == f.ET_EXEC,
         place=partial(_place, elf, named),

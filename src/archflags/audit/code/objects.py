@@ -176,6 +176,7 @@ def objects_image(objects: list[tuple[str | None, ElfFile]]) -> Image:
         exports=_ranges(exports).starts,
         resolvers=_ranges([label for label in functions if label.type == s.STT_GNU_IFUNC]).starts,
         startup=linker.startup,
+        shutdown=[],
         entry=None,
         absolute=linker.absolute,
         place=place,

@@ -67,3 +67,18 @@ def built_throughout(graph: CallGraph, missing: Features) -> int | None:
         ordinary = missing & (_VEX | _ORDINARY_EVEX | {"bmi", "bmi2", "fma"})
         return _everywhere(graph, ordinary) if ordinary else None
     return _everywhere(graph, missing & _LEVEL_2, unless=_VEX) if missing & _LEVEL_2 else None
+
+
+def without_any_fallback(graph: CallGraph, missing: Features) -> int | None:
+    """One of the functions that pointers lead to, if the CPU can run none of them."""
+    functions = graph.functions
+    housekeeping = set(graph.numbers([*graph.image.startup, *graph.image.shutdown]).tolist())
+    # A function that knows the CPU only makes the choice.
+    choices = [
+        function
+        for function in graph.pointed_to.tolist()
+        if function not in housekeeping and not graph.aware[function]
+    ]
+    if len(choices) < 2 or any(missing.isdisjoint(functions.needs(one)) for one in choices):
+        return None
+    return int(choices[0])

@@ -1,0 +1,73 @@
+"""What archflags builds for a fleet is ok for that fleet, and for no less."""
+
+import zipfile
+
+import pytest
+
+from archflags.audit.model import worst
+from archflags.emit.guard import generate
+from archflags.isa.levels import Target
+from archflags.plan.resolve import load_plan
+from archflags.wheel.manifest import manifest_text
+from support import ROOT, archflags, fleet_file
+from support.binaries import LOOP, V2, V3, V4, audited, build, verdicts, wheel
+
+KERNELS = ROOT / "benchmarks/audit/sources/plain.c"
+
+
+@pytest.fixture(scope="module", params=[("core2", 0), ("nehalem", 1), ("haswell", 2)], ids=str)
+def dispatched(request, tmp_path_factory):
+    """An object, and how many levels lie below its baseline."""
+    oldest, below = request.param
+    folder = tmp_path_factory.mktemp("dispatched")
+    fleet = fleet_file(folder, f"hosts: [{oldest}, znver3, icelake-server]")
+    archflags("dispatch", fleet, KERNELS, "-o", folder / "kernels.o", "--", "-O3", "-fPIC")
+    return folder / "kernels.o", below
+
+
+@pytest.mark.parametrize("form", ["object", "library", "stripped", "static"])
+def test_a_dispatched_object(dispatched, tmp_path, form):
+    path, below = dispatched
+    if form == "static":
+        path = build(
+            tmp_path / "program", (KERNELS.parent / "main.c").read_text(), path, "-static", "-s"
+        )
+    elif form != "object":
+        path = build(tmp_path / "libx.so", "", path, *["-s"] * (form == "stripped"))
+    found = verdicts(path)
+    assert set(found[:below]) <= {"fails", "likely-fails"} and set(found[below:]) == {"ok"}
+
+
+def test_native_code_beside_it(dispatched, tmp_path):
+    library = build(tmp_path / "libx.so", LOOP, f"-march={V4}", dispatched[0], "-s")
+    assert verdicts(library)[2:] == ["likely-fails", "ok"]
+
+
+def test_a_guarded_program(tmp_path):
+    guard = generate(load_plan(fleet_file(tmp_path, "hosts: [x86-64-v3]")))
+    program = build(tmp_path / "program", guard + "int main() {}", "-s")
+    assert verdicts(program) == ["fails", "fails", "ok", "ok"]
+
+
+def test_a_fleet_wheel_and_its_installed_files(tmp_path):
+    tiers = {level: f"p/{level}.m.so.tier" for level in (V4, V3, V2)}
+    members = {
+        name: build(tmp_path / f"{level}.so", LOOP, f"-march={level}")
+        for level, name in tiers.items()
+    }
+    listed = {Target(level): [name] for level, name in tiers.items()}
+    members["p-1.dist-info/archflags.json"] = manifest_text(listed)
+    path = wheel(tmp_path / "p.whl", members)
+    assert verdicts(path) == ["fails", "ok", "ok", "ok"]
+
+    with zipfile.ZipFile(path) as archive:
+        archive.extractall(tmp_path / "site")
+    by_host = zip(*(result.outcomes for result in audited(tmp_path / "site").results), strict=True)
+    assert [worst(one.verdict for one in outcomes) for outcomes in by_host] == verdicts(path)
+
+    members["p/beside.so"] = members[tiers[V4]]
+    assert verdicts(wheel(tmp_path / "q.whl", members))[1:] == [
+        "likely-fails",
+        "likely-fails",
+        "ok",
+    ]
