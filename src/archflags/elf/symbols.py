@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from archflags.elf.file import (
@@ -21,6 +22,7 @@ STV_DEFAULT, STV_INTERNAL, STV_HIDDEN, STV_PROTECTED = range(4)
 SHN_UNDEF, SHN_ABS, SHN_COMMON = 0, 0xFFF1, 0xFFF2
 #: The size of a symbol, and that of a relocation.
 ENTRY_SIZE = 24
+_SYMBOL = "<IBBHQQ"
 
 
 class Symbol(NamedTuple):
@@ -42,23 +44,32 @@ class Relocation(NamedTuple):
     addend: int
 
 
+def _table(elf: ElfFile, kind: int) -> Section | None:
+    return next((section for section in elf.sections if section.type == kind), None)
+
+
+def _rows(elf: ElfFile, table: Section, layout: str) -> Iterator[tuple[int, ...]]:
+    return elf.rows(layout, table.offset, table.size // ENTRY_SIZE, "the symbol table")
+
+
+def _symbol(elf: ElfFile, names: int, row: tuple[int, ...]) -> Symbol:
+    name, info, other, section, value, size = row
+    return Symbol(elf.string(names + name), value, size, info & 15, info >> 4, other & 3, section)
+
+
 def read_symbols(elf: ElfFile, kind: int = SHT_SYMTAB) -> list[Symbol]:
     """The whole table of this kind (SHT_SYMTAB or SHT_DYNSYM), in order; empty without one."""
-    table = next((section for section in elf.sections if section.type == kind), None)
+    table = _table(elf, kind)
     if table is None:
         return []
     names = elf.section_number(table.link).offset
-    symbols = []
-    rows = elf.rows("<IBBHQQ", table.offset, table.size // ENTRY_SIZE, "the symbol table")
-    wide = next(
-        (s for s in elf.sections if (s.type, s.link) == (SHT_SYMTAB_SHNDX, table.number)), None
-    )
-    for place, (name, info, other, section, value, size) in enumerate(rows):
-        if section == SHN_XINDEX and wide:
-            (section,) = elf.unpack("<I", wide.offset + 4 * place, "the symbol table")
-        symbols.append(
-            Symbol(elf.string(names + name), value, size, info & 15, info >> 4, other & 3, section)
-        )
+    symbols = [_symbol(elf, names, row) for row in _rows(elf, table, _SYMBOL)]
+    if kind == SHT_SYMTAB and (wide := _table(elf, SHT_SYMTAB_SHNDX)):
+        numbers = elf.rows("<I", wide.offset, len(symbols), "the symbol table")
+        return [
+            symbol._replace(section=number) if symbol.section == SHN_XINDEX else symbol
+            for symbol, (number,) in zip(symbols, numbers, strict=True)
+        ]
     return symbols
 
 
@@ -77,9 +88,11 @@ def relocations_by_section(elf: ElfFile) -> dict[int, list[Relocation]]:
 
 def function_at(elf: ElfFile, address: int) -> Symbol | None:
     """The function of a linked file that holds this address, if a symbol says so."""
-    for kind in (SHT_SYMTAB, SHT_DYNSYM):
-        for symbol in read_symbols(elf, kind):
-            is_code = symbol.type in (STT_FUNC, STT_GNU_IFUNC) and symbol.section != SHN_UNDEF
-            if is_code and 0 <= address - symbol.value < max(symbol.size, 1):
-                return symbol
+    for table in filter(None, (_table(elf, SHT_SYMTAB), _table(elf, SHT_DYNSYM))):
+        for place, (value, size) in enumerate(_rows(elf, table, "<8xQQ")):
+            if value <= address and address - value < (size or 1):
+                row = elf.unpack(_SYMBOL, table.offset + place * ENTRY_SIZE, "the symbol table")
+                symbol = _symbol(elf, elf.section_number(table.link).offset, row)
+                if symbol.type in (STT_FUNC, STT_GNU_IFUNC) and symbol.section != SHN_UNDEF:
+                    return symbol
     return None
