@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from functools import cache
 from pathlib import Path
@@ -33,3 +34,12 @@ def _environment() -> jinja2.Environment:
 
 def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
+
+
+def fill(*templates: str, **values: str) -> str:
+    """The templates, one after another, with each `@name@` replaced by its value.
+
+    This serves the CMake bridge and the build hooks, for which jinja2 takes too long to import.
+    """
+    text = "\n".join((TEMPLATES / name).read_text("utf-8") for name in templates)
+    return re.sub(r"@([a-z_]+)@", lambda found: values[found[1]], text)

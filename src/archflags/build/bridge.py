@@ -1,0 +1,42 @@
+"""What ArchFlags.cmake and the shims run: `python -m archflags.build.bridge JOB FLEET [OUTPUT]`.
+
+It stands apart from the command line, which takes several times as long to start.
+"""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from archflags.emit.cmake import generate_local
+from archflags.errors import ArchflagsError
+from archflags.files import write_text
+from archflags.plan.model import Plan
+from archflags.plan.resolve import load_plan
+
+
+def write_module(plan: Plan) -> Path:
+    """The CMake module, in the cache: a file for CMAKE_PROJECT_INCLUDE."""
+    from archflags.build.cache import fleet_home
+
+    path = fleet_home(plan) / "archflags.cmake"
+    write_text(path, generate_local(plan))
+    return path
+
+
+def _run(job: str, fleet: str, output: str = "") -> None:
+    plan = load_plan(Path(fleet))
+    if job == "module":
+        write_text(Path(output), generate_local(plan))
+    elif job == "refresh":
+        from archflags.build.install import install
+
+        install(plan)
+
+
+if __name__ == "__main__":
+    try:
+        _run(*sys.argv[1:])
+    except ArchflagsError as error:
+        print(f"archflags: error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,51 @@
+"""Where launchers and shims live. Build folders record these paths, so they must last."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+import zlib
+from pathlib import Path
+
+from archflags.errors import ArchflagsError
+from archflags.isa.levels import Target
+from archflags.plan.model import Plan
+
+
+def digest(*parts: object) -> str:
+    data = ascii(parts).encode()
+    # hashlib would load OpenSSL, which costs the hooks more than all their own work.
+    return f"{zlib.crc32(data):08x}{zlib.crc32(data[::-1]):08x}"
+
+
+def _private_fallback() -> Path:
+    folder = Path(f"/var/tmp/archflags-{os.getuid()}")
+    folder.mkdir(0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise ArchflagsError(
+            "other users can write to it",
+            "Set XDG_CACHE_HOME to a writable folder whose path has no spaces.",
+            folder,
+        )
+    return folder
+
+
+def cache_folder() -> Path:
+    """archflags' cache. Make and Autoconf cannot run a $CC that needs quoting, so its path never does."""
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(os.path.abspath(base), "archflags")
+    if re.fullmatch(r"[\w/.+@-]+", str(folder)):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError:
+            return _private_fallback()
+        if os.access(folder, os.W_OK):
+            return folder
+    return _private_fallback()
+
+
+def fleet_home(plan: Plan, tier: Target | None = None) -> Path:
+    """The folder of a fleet file's launcher. It stays the same when the file's text changes."""
+    return cache_folder() / digest(os.path.abspath(plan.fleet.path), tier and tier.name)

@@ -1,0 +1,99 @@
+"""The environment in which any build obeys the fleet."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from archflags.build.cache import cache_folder
+from archflags.build.compilers import VARIABLES, Shims
+from archflags.build.install import Installed, install
+from archflags.build.switches import language_switches
+from archflags.emit import tripwire
+from archflags.emit.cmake import LAUNCHER_VARIABLES
+from archflags.isa.levels import Target
+from archflags.plan.model import Plan
+
+Variables = dict[str, str]
+
+
+def install_launcher(plan: Plan, tier: Target | None = None) -> Path:
+    """An executable to put before a compiler command, at a path that lasts."""
+    return install(plan, tier).launcher
+
+
+def _leading(item: object, value: str | None, separator: str) -> str:
+    others = [other for other in (value or "").split(separator) if other and other != str(item)]
+    return separator.join([str(item), *others])
+
+
+def _compilers(shims: Shims, environ: Mapping[str, str], *, defaults: bool) -> Variables:
+    """Build systems record these, so that a later build of their folder runs the shims too."""
+    given = {name: shims.for_command(environ[name]) for name in VARIABLES if environ.get(name)}
+    unset = [name for name in VARIABLES if defaults and name not in given]
+    chosen = {name: shim for name in unset if (shim := shims.default(name))}
+    listed = [environ.get("ARCHFLAGS_DEFAULTS", ""), *map("=".join, chosen.items())]
+    return {"PATH": shims.path, **given, **chosen, "ARCHFLAGS_DEFAULTS": " ".join(listed).strip()}
+
+
+def _tripwire(installed: Installed, environ: Mapping[str, str]) -> Variables:
+    folder, edits = installed.tripwire(), environ.get("CCC_OVERRIDE_OPTIONS", "")
+    if tripwire.CLANG_EDIT not in edits:
+        edits = f"{tripwire.CLANG_EDIT} {edits}".strip()
+    paths = {name: _leading(folder, environ.get(name), ":") for name in tripwire.SEARCH_PATHS}
+    return {**paths, "CCC_OVERRIDE_OPTIONS": edits}
+
+
+def cache_below(folder: str, installed: Installed) -> str:
+    """The part of a wheel cache that only builds under these rules use."""
+    own = f"archflags-{installed.id}"
+    return folder if os.path.basename(folder) == own else os.path.join(folder, own)
+
+
+def _caches(installed: Installed, environ: Mapping[str, str]) -> Variables:
+    """Keep out what was built for another baseline."""
+    variables = {
+        name: cache_below(environ.get(name) or str(cache_folder() / tool), installed)
+        for name, tool in (("PIP_CACHE_DIR", "pip"), ("UV_CACHE_DIR", "uv"))
+    }
+    marker = f"-DARCHFLAGS_FLEET_{installed.id}"
+    variables["CGO_CPPFLAGS"] = _leading(marker, environ.get("CGO_CPPFLAGS"), " ")
+    variables["DIST_EXTRA_CONFIG"] = environ.get("DIST_EXTRA_CONFIG") or str(
+        installed.copy_of("setup.cfg")
+    )
+    return variables
+
+
+def _autoconf(installed: Installed, environ: Mapping[str, str]) -> Variables:
+    theirs = environ.get("ARCHFLAGS_CONFIG_SITE", environ.get("CONFIG_SITE", ""))
+    return {"CONFIG_SITE": str(installed.copy_of("config.site")), "ARCHFLAGS_CONFIG_SITE": theirs}
+
+
+def build_environment(
+    plan: Plan,
+    tier: Target | None = None,
+    environ: Mapping[str, str] = os.environ,
+    command: Sequence[str] = (),
+) -> Variables:
+    """The variables to set, on top of `environ`, for a build at the baseline or at a tier."""
+    if tier is None and environ.get("ARCHFLAGS_TIER_LAUNCHER"):
+        return {}
+    installed = install(plan, tier)
+    launcher = installed.launcher
+    others = "" if tier else environ.get("ARCHFLAGS_LAUNCHERS")
+    crossing = is_cross_build(command, environ)
+    return {
+        **({"ARCHFLAGS_TIER_LAUNCHER": str(launcher)} if tier else {}),
+        "ARCHFLAGS_LAUNCHERS": _leading(launcher, others, "\n"),
+        **{name: _leading(launcher, environ.get(name), ";") for name in LAUNCHER_VARIABLES},
+        **_compilers(Shims(installed, environ), environ, defaults=not crossing),
+        **_tripwire(installed, environ),
+        **_caches(installed, environ),
+        **_autoconf(installed, environ),
+        **({} if crossing else language_switches(plan, tier, environ)),
+    }
+
+
+def is_cross_build(command: Sequence[str], environ: Mapping[str, str]) -> bool:
+    return False

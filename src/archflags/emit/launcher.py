@@ -1,0 +1,125 @@
+"""The compiler launcher: templates/launcher/, with the tables of one fleet at its head."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable
+from shlex import quote
+
+from archflags.catalog.compilers import FAMILIES, Version
+from archflags.emit.patterns import matcher
+from archflags.emit.render import fill
+from archflags.emit.verdicts import most_telling_first, verdicts
+from archflags.isa.features import FEATURES, Features, in_table_order
+from archflags.isa.levels import Target
+from archflags.plan.flags import Step, flag_steps, portable_flags
+from archflags.plan.model import Plan
+from archflags.text import grouped, shortened, some
+
+#: Compilers' names, without a target before them or a version after.
+COMPILER_STEMS = (
+    *("cc", "c++", "c89", "c99", "gcc", "g++", "clang", "clang++", "f77", "f95", "gfortran"),
+    *("flang", "icx", "icpx", "ifx", "icc", "icpc", "ifort", "nvc", "nvc++", "nvfortran", "nvcc"),
+    *("mpicc", "mpicxx", "mpic++", "mpif77", "mpif90", "mpifort"),
+)
+
+_PARTS = ("fleet", "compiler", "arguments", "sources", "seal", "main")
+
+
+def _arm(patterns: Iterable[str], action: str) -> str:
+    """One arm of a `case`, in lines of a readable length."""
+    lines = [""]
+    for pattern in patterns:
+        if len(lines[-1]) > 72:
+            lines.append("")
+        lines[-1] += f"{pattern}|"
+    return "    " + "\\\n    ".join(lines).removesuffix("|") + f") {action} ;;"
+
+
+def _number(version: Version) -> int:
+    major, minor, patch, *_ = (*version, 0, 0)
+    return major * 10000 + minor * 100 + patch
+
+
+def _assignments(target: Target, flags: list[str]) -> str:
+    extras = [FEATURES[name].flag for name in in_table_order(target.extras)]
+    values = {
+        "level": [flag for flag in flags if flag not in extras],
+        "extras": [flag for flag in flags if flag in extras],
+    }
+    return " ".join(f"{name}={quote(' '.join(words))}" for name, words in values.items() if words)
+
+
+def _step_line(target: Target, step: Step) -> str:
+    test = f'[ "$version" -ge {_number(step.since)} ]'
+    if step.until:
+        test += f' && [ "$version" -lt {_number(step.until)} ]'
+    return f"      {test} && {_assignments(target, step.flags)} && return"
+
+
+def _steps(target: Target) -> str:
+    lines = []
+    for family in FAMILIES:
+        if family != "msvc":
+            steps = flag_steps(target, family)
+            lines += [f"    {family})", *(_step_line(target, step) for step in steps), "      ;;"]
+    return "\n".join([*lines, _arm(["*"], _assignments(target, portable_flags(target)))])
+
+
+def _flag_arms(lacks: dict[str, str]) -> str:
+    def action(flag: str) -> str:
+        return "lacks=${1#-m}" if flag == f"-m{lacks[flag]}" else f"lacks={lacks[flag]}"
+
+    return "\n".join(_arm(flags, action) for action, flags in grouped(lacks, action).items())
+
+
+def _host_arms(plan: Plan, missing: Features) -> str:
+    kinds = grouped(plan.fleet.hosts, lambda host: host.features)
+    by_kinds = grouped(
+        in_table_order(missing), lambda name: tuple(kind for kind in kinds if name not in kind)
+    )
+    arms = []
+    for lacking, features in by_kinds.items():
+        names = sorted(host.name for kind in lacking for host in kinds[kind])
+        listed = some(shortened(name, 60) for name in names[:5]) + (
+            f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+        )
+        arms.append(_arm(features, f"hosts={quote(listed + (' lack' + 's' * (len(names) == 1)))}"))
+    return "\n".join(arms)
+
+
+def launcher_id(launcher: str) -> str:
+    """What changes whenever the launcher would build anything differently."""
+    return launcher.partition("\nid=")[2].partition("\n")[0]
+
+
+def generate_launcher(plan: Plan, tier: Target | None = None) -> str:
+    """A POSIX sh script that runs a compiler command held to the baseline, or to a tier."""
+    target, fleet = tier or plan.baseline, plan.fleet
+    allowed = target.features | plan.common
+    missing = frozenset(FEATURES) - allowed
+    rules = {
+        "target": quote(target.name),
+        "tier": "yes" if tier else "",
+        "missing": "".join(
+            f" {name}:{FEATURES[name].macro}" for name in most_telling_first(missing)
+        ),
+        "present": " ".join(FEATURES[name].macro for name in in_table_order(allowed)),
+        "steps": _steps(target),
+        "tuning": "    *) ;;",
+        "flags": _flag_arms(verdicts(allowed)),
+        "keep": matcher(fleet.keep),
+        "drop": matcher(fleet.drop),
+        "has_keep": "yes" if fleet.keep else "",
+        "waivers": "false",
+        "stems": "|".join((*COMPILER_STEMS, "gcc[0-9]*", "g++[0-9]*")),
+    }
+    name = shortened(fleet.path.name, 100)
+    return fill(
+        *(f"launcher/{part}.sh" for part in _PARTS),
+        id=f"{zlib.crc32(repr(rules).encode()):08x}",
+        fleet_comment=name,
+        fleet=quote(name),
+        hosts=_host_arms(plan, missing),
+        **rules,
+    )

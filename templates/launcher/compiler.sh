@@ -1,0 +1,126 @@
+# ---- The compiler
+
+is_compiler() {
+  stem=${1##*/} stem=${stem%-posix} stem=${stem%-win32} stem=${stem%-new*} stem=${stem%-[0-9]*}
+  is_compiler_stem "${stem##*-}" && command -v "$1" >/dev/null
+}
+
+# Sets $position to the compiler's place among the words, after ccache and its like.
+find_compiler() {
+  position=0 named=yes guess=1 before='' options=
+  for word do
+    position=$((position + 1))
+    case $word in
+      -*) options=yes ;;
+      *.o | *=*) ;;
+      *)
+        [ "$before" != -x ] && is_compiler "$word" && return
+        [ "$options" ] || is_source "$word" || ! command -v "$word" >/dev/null || guess=$position
+        ;;
+    esac
+    before=$word
+    [ $position -lt 30 ] || break
+  done
+  position=$guess named=
+}
+
+# Sets $program to the absolute path of a command.
+locate() {
+  program=$1
+  case $1 in
+    */*) ;;
+    *)
+      IFS=:
+      for folder in $PATH; do
+        [ -f "${folder:-.}/$1" ] && [ -x "${folder:-.}/$1" ] && program=${folder:-.}/$1 && break
+      done
+      unset IFS
+      ;;
+  esac
+  case $program in /*) ;; *) program=$PWD/$program ;; esac
+}
+
+# Sets $answer to what the command prints, which is remembered until the compiler changes.
+recall() {
+  note="$notes$program/$* $machine"
+  if [ -f "$note" ] && ! [ "$program" -nt "$note" ] && ! [ "$program" -ot "$note" ]; then
+    read -r answer <"$note"
+  elif answer=$("$@"); then
+    {
+      mkdir -p "${note%/*}" && echo "$answer" >"$note.$$" &&
+        touch -r "$program" "$note.$$" && mv -f "$note.$$" "$note"
+    } 2>/dev/null
+  fi
+}
+
+ask() { ARCHFLAGS_FINAL=1 "$program" $machine "$@" </dev/null 2>/dev/null; }
+macros() { ask "$@" -E -dM -x c /dev/null | awk '$1 == "#define" { printf " %s ", $2 }'; }
+
+first_missing() {
+  for entry in $missing; do
+    case $1 in *" ${entry#*:} "*) echo "${entry%:*}" && return ;; esac
+  done
+  return 1
+}
+
+# Prints the family, the version as major * 10000 + minor * 100 + patch, and any missing
+# feature that the compiler enables whatever -march says.
+describe() {
+  described=$(ask -E -dM -x c /dev/null | awk '
+    function version(name, major, minor, patch) {
+      print name, m[major] * 10000 + m[minor] * 100 + m[patch]
+    }
+    $1 == "#define" { m[$2] = $3 }
+    END {
+      if (!("__STDC__" in m)) exit
+      if (!("__x86_64__" in m)) print "foreign"
+      else if ("__NVCOMPILER" in m) version("nvhpc", "__NVCOMPILER_MAJOR__", "__NVCOMPILER_MINOR__")
+      else if ("__INTEL_LLVM_COMPILER" in m) {
+        digits = m["__INTEL_LLVM_COMPILER"]
+        print "icx", length(digits) > 6 ? digits : substr(digits, 1, 4) "0" substr(digits, 5, 1) "00"
+      } else if ("__clang__" in m)
+        version("__apple_build_version__" in m ? "apple-clang" : "clang",
+                "__clang_major__", "__clang_minor__", "__clang_patchlevel__")
+      else if ("__GNUC__" in m) version("gcc", "__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__")
+    }')
+  case $described/${program##*/} in
+    foreign/* | nvhpc*) echo "$described" ;;
+    /nv*) echo nvhpc 99999999 ;;
+    /ifx*) echo icx 99999999 ;;
+    /*)
+      case $(ask -dumpmachine)/${program##*/} in
+        x86_64*/*flang*) echo clang 99999999 ;;
+        x86_64* | amd64* | -* | *" "*) echo unknown ;;
+        *-*-*/*) echo foreign ;;
+        *) echo unknown ;;
+      esac
+      ;;
+    *) echo "$described" "$(first_missing "$(macros -march=x86-64)")" ;;
+  esac
+}
+
+identify() {
+  [ -d "$host_compiler" ] && host_compiler=$host_compiler/gcc
+  if [ "$nvcc" ]; then locate "${host_compiler:-${NVCC_CCBIN:-gcc}}"; else locate "$compiler"; fi
+  recall describe
+  set -- $answer
+  family=$1 version=${2:-0} forced=$3
+}
+
+# Prints a missing feature, or a macro of an unknown one, that these flags enable.
+enabled_by() {
+  plain=$(macros -march=x86-64)
+  [ "$plain" ] || { echo "unknown" && return; }
+  enabled=$(macros -march=x86-64 "$@")
+  # Flags that the compiler rejects are left for it to report.
+  [ "$enabled" ] || return
+  first_missing "$enabled" && return
+  for macro in $enabled; do
+    case " $plain $present " in *" $macro "*) continue ;; esac
+    case $macro in
+      *[[:lower:]]* | *_MATH__ | *FLT* | *DBL* | *FLOAT* | __LONG_DOUBLE* | __ANDROID__) ;;
+      __CRC32__ | __ABM__ | __MWAIT__ | __EVEX*__ | __INVPCID__ | __BIONIC__ | __UCLIBC__) ;;
+      __*__) echo "$macro" && return ;;
+    esac
+  done
+}

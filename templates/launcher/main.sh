@@ -1,0 +1,219 @@
+# ---- The rules
+
+fail() {
+  printf 'archflags: error: %s\n' "$1" >&2
+  shift
+  printf '  %s\n' "$@" >&2
+  exit 1
+}
+
+# One line for the summary of `archflags exec`.
+record() {
+  [ -z "$ARCHFLAGS_LOG" ] ||
+    { printf '%s\t%s\t%s\n' "$1" "$2" "$3" >>"$ARCHFLAGS_LOG"; } 2>/dev/null
+}
+
+# Sets $lacks for any flag, asking the compiler about those that the tables don't know.
+judge() {
+  look_up "$1" && return
+  case $1 in -mno-*) lacks= && return ;; esac
+  recall enabled_by "$1" $narrow
+  lacks=$answer
+}
+
+# Sets $unwanted to the flags that enable a missing feature, and names one for the message.
+find_unwanted() {
+  unwanted=
+  for flag in $march $switches; do
+    judge "$flag"
+    [ "$lacks" ] || continue
+    [ "$unwanted" ] || culprit=$flag feature=$lacks
+    unwanted="$unwanted $flag"
+  done
+  case $unwanted/$switches in ?*/*" -mno-"*) ;; *) return ;; esac
+  # What -mno-avx2 leaves of other flags differs between compilers. Some features have no macro.
+  for flag in $unwanted; do
+    recall enabled_by "$flag" $narrow
+    [ "$answer" ] || return
+  done
+  recall enabled_by $march $switches $narrow
+  if [ "$answer" ]; then feature=$answer; else unwanted=; fi
+}
+
+# Sets $level and $extras, to no more than a launcher before this one has chosen.
+choose_flags() {
+  level='' extras='' tuning='' same_answers=
+  pick_flags
+  [ "$level" ] || fail "$compiler cannot build $target" \
+    "\`archflags resolve $fleet\` shows the compiler versions that can."
+  [ "$ARCHFLAGS_LEVEL" ] || return
+  extras='' lower=$ARCHFLAGS_LEVEL
+  for flag in $ARCHFLAGS_LEVEL; do
+    classify "$flag" ''
+    look_up "$flag" && [ "$lacks" ] && lower=$level
+  done
+  for flag in $ARCHFLAGS_EXTRAS; do
+    look_up "$flag" && [ -z "$lacks" ] && extras="$extras $flag"
+  done
+  level=$lower
+}
+
+# Sets $first to the flags that go before the project's own.
+lead_with() {
+  first='' added=0
+  for flag do
+    case $architectures in *" "*" "*) first="$first -Xarch_x86_64" added=$((added + 1)) ;; esac
+    first="$first ${nvcc:+-Xcompiler=}$flag" added=$((added + 1))
+  done
+}
+
+# Hands the command to the next fleet's launcher, or else runs it.
+launch() {
+  [ "$reporting" ] && exit
+  if [ "$pending" ]; then
+    export ARCHFLAGS_LAUNCHERS="${pending#*"$nl"}" ARCHFLAGS_ADDED=$added
+    export ARCHFLAGS_LEVEL="$level" ARCHFLAGS_EXTRAS="$extras"
+    pending=${pending%%"$nl"*}
+    eval "exec \"\$pending\" $wrappers \"\$compiler\" $first \"\$@\" $last"
+  fi
+  export ARCHFLAGS_FINAL=1
+  eval "exec $wrappers \"\$compiler\" $first \"\$@\" $last"
+}
+
+# Applies the rules. It returns if the arguments need no change but for $first and $last.
+hold() {
+  scan "$@"
+  [ "$final" ] && pending= && return
+  [ "$named$sources$native$reporting" ] || return
+  case $architectures in '' | *x86_64*) ;; *) return ;; esac
+  case $width in -m16 | -m32) narrow=$width ;; *) narrow= ;; esac
+  identify
+  [ "$family" = foreign ] && return
+  choose_flags
+  [ "$reporting" ] && echo $level $extras && exit
+  [ "$forced" ] && who_lacks "$forced" && fail "$compiler always enables $forced, which $hosts" \
+    "Take the flag out of that wrapper or its configuration, or use the compiler itself."
+
+  asked=$march source=${sources%%"$nl"*} fate=
+  [ "$march" = -march=native ] && march=
+  find_unwanted
+  [ "$unwanted" ] && decide
+  # A tier replaces every -march, but one that a kept file needs.
+  if [ "$tier" ] && [ "$fate/$culprit" != "keep/$march" ]; then
+    march=
+    [ "$unwanted" ] && find_unwanted
+    [ "$unwanted" ] || fate=
+  fi
+  [ $stage/"$fate" = text/refuse ] && fate=text
+  case $fate in
+    refuse) refuse ;;
+    mixed) fail "$source: build.keep covers only some sources of this command, which has $culprit" \
+      "Compile them one by one." ;;
+    drop)
+      [ "$culprit" = "$march" ] && march=
+      [ "$sources" ] && record dropped "$culprit" "$source"
+      ;;
+    probe) [ $stage = text ] || poison; record probed "$culprit" "$source" ;;
+    keep) last="$last ${nvcc:+-Xcompiler=}-fno-lto"; record kept "$culprit" "$source" ;;
+  esac
+  [ "$fate" = drop ] || unwanted=
+  if [ "$native" ] && ! is_probe "$source"; then record replaced "$native" "$source"
+  elif [ "$sources" ]; then record compiled "" "$source"
+  fi
+
+  [ "$waived" ] && same_answers=
+  if [ "$march" ]; then lead_with $extras $tuning $same_answers
+  elif [ "$narrow" ] && [ -z "$asked" ]; then :
+  elif [ "$sources$query$asked" ]; then lead_with $level $extras $tuning $same_answers
+  fi
+  # A header that changes with the fleet gets into the depfile, so that Make and Ninja rebuild.
+  case $depends/$tracked/$source in
+    yes//*.c | yes//*.cc | yes//*.cpp | yes//*.cxx | yes//*.C | yes//*.cu)
+      [ -f "$home/fleet.h" ] && ! is_probe "$source" && last="$last -include \"\$home/fleet.h\"" ;;
+  esac
+
+  changed=
+  rewrite "$@" && changed=yes && eval "set -- $words"
+  [ "$fate" = keep ] && [ -z "$ARCHFLAGS_KEPT" ] && compile_kept "$@"
+  [ -z "$changed" ] || launch "$@"
+}
+
+compile_kept() {
+  export ARCHFLAGS_KEPT=1
+  case $stage/$language/${compiler##*/}/$sources in
+    text/* | -S/* | */c/* | */*-header/*) ;;
+    */c++/* | */*++*/* | *.cc"$nl"* | *.cpp"$nl"* | *.cxx"$nl"* | *.c++"$nl"* | *.C"$nl"* | *.cu"$nl"*)
+      if [ "$sources" = "$source$nl" ]; then
+        [ $stage = link ] || seal "$@"
+        case " $* " in *".o "* | *".a "*) ;; *) return ;; esac
+      fi
+      fail "$source: its inline functions would replace those of other files" \
+        "Compile a C++ file under build.keep by itself, with -c."
+      ;;
+  esac
+}
+
+# Sets $rest to a search path without the folders of archflags' shims and tripwires.
+without_ours() {
+  rest=
+  IFS=:
+  for folder in $1; do
+    case $folder in */archflags-shims-* | */archflags-tripwire) ;; *) rest=$rest:$folder ;; esac
+  done
+  unset IFS
+  rest=${rest#:}
+}
+
+# Adds a launcher to those that see the command after this one.
+add_pending() {
+  case $nl$self$nl$pending in *"$nl$1$nl"*) ;; *) pending=$pending$1$nl ;; esac
+}
+
+# ---- Start
+
+case $PATH in */archflags-shims-*) without_ours "$PATH" && PATH=$rest ;; esac
+case $COMPILER_PATH in */archflags-tripwire*)
+  without_ours "$COMPILER_PATH" && COMPILER_PATH=$rest && [ -z "$rest" ] && unset COMPILER_PATH
+  without_ours "$CPATH" && CPATH=$rest && [ -z "$rest" ] && unset CPATH
+esac
+[ "$ARCHFLAGS_FINAL" ] && [ "$1" != --flags ] && exec "$@"
+[ -z "$tier" ] && [ "$ARCHFLAGS_TIER_LAUNCHER" ] && exec "$ARCHFLAGS_TIER_LAUNCHER" "$@"
+
+# A shim sources this file. An installed launcher has files beside it.
+self=${archflags_launcher:-$0} home=${self%/*} root=$PWD
+notes=${XDG_CACHE_HOME:-$HOME/.cache}/archflags/notes/$id
+[ -f "$home/fleet-folder" ] && IFS= read -r root <"$home/fleet-folder" && notes=$home/notes/$id
+# shellcheck source=/dev/null
+[ -f "$home/watch.sh" ] && . "$home/watch.sh"
+
+# With --flags, print what the compiler would get: nothing if it builds for another target.
+reporting=
+[ "$1" = --flags ] && reporting=yes && shift
+[ $# -gt 0 ] || fail "no compiler was given" "Usage: $0 [--flags] COMPILER ARGUMENTS..."
+
+pending='' wrappers='' first='' last='' added=0 level=$ARCHFLAGS_LEVEL extras=$ARCHFLAGS_EXTRAS
+find_compiler "$@"
+while [ $position -gt 1 ]; do
+  # Other launchers move ahead of ccache, which must see the final flags.
+  case $1 in
+    */archflags-launcher) add_pending "$1" ;;
+    */archflags-tier-launcher) [ "$tier" ] || pending=$1$nl$pending ;;
+    *) eval "wrapper$position=\$1" && wrappers="$wrappers \"\$wrapper$position\"" ;;
+  esac
+  shift
+  position=$((position - 1))
+done
+compiler=$1
+shift $((1 + ${ARCHFLAGS_ADDED:-0}))
+case ${compiler##*/} in nvcc*) nvcc=yes ;; *) nvcc= ;; esac
+IFS=$nl
+for other in $ARCHFLAGS_LAUNCHERS; do add_pending "$other"; done
+unset IFS
+[ "$tier" ] && pending=
+case $pending in */archflags-tier-launcher"$nl"*) launch "$@" ;; esac
+
+case " $*" in
+  *" @"* | *" --options-file"* | *" -optf"*) flat=$(flatten "$@") || exit; eval "hold $flat" ;;
+  *) hold "$@" ;;
+esac
+launch "$@"

@@ -1,0 +1,79 @@
+# ---- What a source may do with a flag that a host lacks
+
+# The scratch files of CMake, Autoconf, Meson, cc-rs, setup.py and hand-written configure scripts.
+is_probe() {
+  case $PWD/$output in */cmTC_[0-9a-f]* | /dev/null | *//dev/null) return ;; esac
+  case $PWD/$1 in
+    */CMakeFiles/CMakeTmp/* | */CMakeFiles/CMakeScratch/* | */CMakeFiles/*/CompilerId*) ;;
+    */conftest.* | */meson-private/* | */flag_check.c* | */flagcheck.cpp | */_configtest.c) ;;
+    */tmp[a-z0-9_][a-z0-9_][a-z0-9_][a-z0-9_][a-z0-9_][a-z0-9_][a-z0-9_][a-z0-9_].c*) is_source "$1" ;;
+    */ffconf.*/* | */ztest[0-9]*.c | */config-temp/* | *//dev/null) ;;
+    *) false ;;
+  esac
+}
+
+# Whether a pattern list ($1) holds a source, by the path as typed or as links resolve it.
+# Leaves the path that patterns see in $path.
+matches() {
+  case $2 in /*) folder=${2%/*}/ ;; */*) folder=./${2%/*} ;; *) folder=. ;; esac
+  for way in -P -L; do
+    path=$(cd $way "$folder" 2>/dev/null && pwd) || path=$folder
+    path=${path%/}/${2##*/} path=${path#"${root%/}"/}
+    "$1" "$path" && return
+  done
+  return 1
+}
+
+# Sets $fate to probe, keep, drop or refuse, on which all sources of the command must agree.
+decide() {
+  fate=
+  IFS=$nl
+  set -- $sources
+  unset IFS
+  for source do
+    if is_probe "$source"; then
+      own=probe
+      # Meson runs its sanity check, and without build.keep no file could use a probe's finding.
+      case $source in *sanity*check*) own=drop ;; esac
+      [ "$has_keep" ] || ! matches in_drop "$source" || own=drop
+    elif [ "$ARCHFLAGS_KEPT" ] || matches in_keep "$source"; then own=keep
+    elif matches in_drop "$source"; then own=drop
+    else own=refuse
+    fi
+    [ "${fate:-$own}" = $own ] || { fate=refuse && [ $own = refuse ] || fate=mixed; }
+    fate=${fate:-$own}
+    [ "$fate" = refuse ] && return
+    [ "$fate" = mixed ] && return
+  done
+  # A link needs no such flag: under LTO each function keeps the flags of its own compile.
+  [ "$fate" ] || if is_probe /; then fate=probe; else fate=drop; fi
+}
+
+refuse() {
+  case $path in /*) pattern=${path##*/} ;; *) pattern=$path ;; esac
+  who_lacks "$feature"
+  if [ "$hosts" ]; then cause="$culprit needs $feature, which $hosts"
+  else cause="$culprit enables instructions that no host of $fleet is known to have ($feature)"
+  fi
+  record refused "$culprit" "$pattern"
+  fail "$source: $cause" \
+    "If its code runs only after a check of the CPU, list it under build.keep in $fleet:" \
+    "  build: {keep: [\"$pattern\"]}" \
+    "To compile it without the flag, list it under build.drop."
+}
+
+# Sets $last to flags that make a probe program die when it starts, as it would on some host.
+poison() {
+  case $sources in
+    '' | *.[fF]"$nl" | *.[fF][0-9][0-9]"$nl") [ $stage = link ] && last="$last -Xlinker --entry=0" ;;
+    *.[sS]"$nl") ;;
+    *)
+      [ -f "$notes/trap.h" ] || {
+        mkdir -p "$notes" && printf '%s\n' '#pragma once' '#pragma GCC system_header' \
+          '__attribute__((constructor)) static void archflags_trap(void) { __builtin_trap(); }' \
+          >"$notes/trap.$$" && mv -f "$notes/trap.$$" "$notes/trap.h"
+      } || exit
+      last="$last -include \"\$notes/trap.h\""
+      ;;
+  esac
+}
