@@ -116,12 +116,14 @@ ARCHFLAGS_PLAIN int archflags_spells(const char *text, const char *name) {
 
 /* The level at which ARCHFLAGS_TIER starts: 5 if it is blank, and 0 if it is misspelt. */
 ARCHFLAGS_PLAIN unsigned archflags_cap_level(const char *cap) {
-  static const char levels[][10] = {"x86-64-v1", "x86-64-v2", "x86-64-v3", "x86-64-v4", ""};
+  static const char levels[][10] = {"x86-64-v1", "x86-64-v2", "x86-64-v3", "x86-64-v4"};
   static const char warning[] =
       "archflags: ARCHFLAGS_TIER does not name a level such as x86-64-v3, so the baseline runs\n";
   unsigned level;
+  while (*cap == ' ') cap++;
+  if (!*cap) return 5;
   if (archflags_spells(cap, "x86-64")) return 1;
-  for (level = 1; level <= 5; level++)
+  for (level = 1; level <= 4; level++)
     if (archflags_spells(cap, levels[level - 1])) return level;
   archflags_say(warning, sizeof warning - 1);
   return 0;

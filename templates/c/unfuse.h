@@ -1,6 +1,6 @@
 /* GCC 12 vectorises complex multiplies into vfmaddsub and vfmsubadd, even with -ffp-contract=off,
    and no flag stops it. These assembler macros take those instructions' place: they round the
-   product first, and then let the instruction multiply it by one, which is exact. */
+   product first, then use vaddsub, or let the instruction multiply by one, which is exact. */
 #if __GNUC__ == 12 && !defined __clang__ && !defined __ASSEMBLER__ && !defined __CUDACC__ \
     && (defined __FMA__ || defined __AVX512F__)
 #pragma GCC system_header
@@ -57,6 +57,21 @@ __asm__(
 "  .ifb \\rest; {disp8} \\op \\a, \\b, \\c; .else; {disp8} \\op \\a, \\rest, \\b, \\c; .endif\n"
 ".endm\n"
 
+/* c = product +- addend, which are b and c in some order. vaddsub has no AVX-512 form. */
+".macro archflags_add op, order, type, b, c, product, addend\n"
+"  .Laf_by_one = 0\n"
+"  .irp register, \\b, \\c\n"
+"    archflags_scan \\register; .Laf_by_one = .Laf_by_one || .Laf_size == 2\n"
+"    .irp n, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31\n"
+"      .irp high, %xmm\\n, %ymm\\n; .ifc \\high,\\register; .Laf_by_one = 1; .endif; .endr\n"
+"    .endr\n"
+"  .endr\n"
+"  .ifc \\op,vfmsubadd; .Laf_by_one = 1; .endif\n"
+"  .if .Laf_by_one; {disp8} \\op\\order\\type .Laf_one_\\type(%rip), \\b, \\c\n"
+"  .else; vaddsub\\type \\addend, \\product, \\c\n"
+"  .endif\n"
+".endm\n"
+
 /* Work in register number n. Unless it is set aside, keep all of it below the red zone meanwhile. */
 ".macro archflags_borrow n, size, op, order, type, b, c, a:vararg\n"
 "  .if .Laf_lowered\n"
@@ -69,7 +84,7 @@ __asm__(
 "    archflags_lowered \\op\\()213\\type, %\\size\\()mm\\n, \\c, \\a\n"
 "  .else\n"
 "    archflags_lowered vmul\\type, \\b, %\\size\\()mm\\n, \\a\n"
-"    {disp8} \\op\\()231\\type .Laf_one_\\type(%rip), %\\size\\()mm\\n, \\c\n"
+"    archflags_add \\op, 231, \\type, %\\size\\()mm\\n, \\c, %\\size\\()mm\\n, \\c\n"
 "  .endif\n"
 "  .if .Laf_lowered\n"
 "    .ifc \\size,z; vmovups (%rsp), %zmm\\n; .else; vmovups (%rsp), " ARCHFLAGS_WHOLE "\\n; .endif\n"
@@ -114,7 +129,7 @@ __asm__(
 "  .if .Laf_explicit || .Laf_brace == 1; archflags_emit \\op\\order\\type, \\b, \\c, \\a, \\rest\n"
 "  .elseif .Laf_order == 132\n"
 "    archflags_emit vmul\\type, \\c, \\c, \\a, \\rest\n"
-"    {disp8} \\op\\order\\type .Laf_one_\\type(%rip), \\b, \\c\n"
+"    archflags_add \\op, 132, \\type, \\b, \\c, \\c, \\b\n"
 "  .else; archflags_find_spare \\op, .Laf_order, \\type, \\b, \\c, \\a, \\rest\n"
 "    .if !.Laf_found; archflags_emit \\op\\order\\type, \\b, \\c, \\a, \\rest; .endif\n"
 "  .endif\n"

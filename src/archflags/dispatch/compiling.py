@@ -22,6 +22,9 @@ from archflags.files import replacing
 from archflags.isa.levels import Target
 from archflags.plan.model import Plan
 
+_CXX_SUFFIXES = (".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP")
+SUFFIXES = (".c", ".s", ".S", *_CXX_SUFFIXES)
+
 # What a launcher that ran before us left for the next one. A tier's launcher starts afresh.
 _HANDED_ON = tuple(
     f"ARCHFLAGS_{word}" for word in ("FINAL", "LEVEL", "EXTRAS", "ADDED", "LAUNCHERS")
@@ -46,7 +49,7 @@ class Compiled(NamedTuple):
 
 
 def is_cxx(source: Path, flags: Sequence[str] = ()) -> bool:
-    return source.suffix not in (".c", ".s", ".S") or "c++" in flags or "-xc++" in flags
+    return source.suffix in _CXX_SUFFIXES or "c++" in flags or "-xc++" in flags
 
 
 def _environment() -> dict[str, str]:
@@ -73,12 +76,14 @@ def _resolver(compiler: Sequence[str], targets: Sequence[Target]) -> Path:
     return path
 
 
-def compile_tiers(request: Request, targets: Sequence[Target], folder: Path) -> Compiled:
+def compile_tiers(
+    request: Request, targets: Sequence[Target], folder: Path, more: Sequence[str] = ()
+) -> Compiled:
     flags, environment = request.flags, _environment()
     said: set[str] = set()
 
     def run(target: Target, source: Path, *arguments: str | Path) -> str:
-        command = [launchers[target], *request.compiler, *flags.common, *arguments, source]
+        command = [launchers[target], *request.compiler, *flags.common, *more, *arguments, source]
         done = subprocess.run(
             command, capture_output=True, text=True, errors="replace", env=environment
         )
@@ -91,7 +96,9 @@ def compile_tiers(request: Request, targets: Sequence[Target], folder: Path) -> 
         return done.stdout
 
     def build(target: Target, source: Path, output: Path) -> None:
-        depending = [*flags.depending, "-MF", output.with_suffix(".d")] if flags.depending else []
+        depending = (
+            [*flags.depending, "-MF", str(output.with_suffix(".d"))] if flags.depending else []
+        )
         # Only debug information tells which functions take vectors.
         is_wider = register_bytes(target) > register_bytes(targets[-1])
         describing = ["-g"] * (is_wider and target == targets[0])

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from archflags.dispatch.compiling import Compiled, Request, compile_tiers
+from archflags.build.identify import identify
+from archflags.dispatch.compiling import SUFFIXES, Compiled, Request, compile_tiers
 from archflags.dispatch.declarations import Declarations
 from archflags.dispatch.exports import Facts, decide_exports
 from archflags.dispatch.merge import merge
 from archflags.dispatch.objects import Object, grouped_names, read_object
-from archflags.dispatch.refusals import readable
+from archflags.dispatch.refusals import DifferingDataError, readable
 from archflags.dispatch.stubs import Stubs
 from archflags.dispatch.tiers import buildable_tiers
 from archflags.dispatch.tools import link_partially
@@ -20,9 +21,12 @@ from archflags.dispatch.variant import Variant
 from archflags.dispatch.vectors import register_bytes, wide_functions
 from archflags.dispatch.writer import object_bytes
 from archflags.emit.cpuid import tier_labels
+from archflags.emit.render import TEMPLATES
 from archflags.errors import ArchflagsError
 from archflags.files import replacing
 from archflags.isa.levels import Target
+
+_UNFOLDED = ("-w", "-include", str(TEMPLATES / "c" / "unfolded.h"))
 
 
 @contextmanager
@@ -103,6 +107,10 @@ def make_object(
     for source in request.sources:
         if not source.is_file():
             raise ArchflagsError("there is no such source file", "Check the path.", source)
+        if source.suffix not in SUFFIXES and not any(
+            f.startswith("-x") for f in request.flags.common
+        ):
+            raise ArchflagsError("it is not a C or C++ source", "Link objects afterwards.", source)
         if output.exists() and os.path.samefile(source, output):
             raise ArchflagsError("the output would replace a source", "Give -o a new name.", source)
     targets, messages = buildable_tiers(request.plan, request.compiler, request.flags.common)
@@ -111,7 +119,13 @@ def make_object(
     with replacing(output) as scratch, _work_folder(output) as folder:
         compiled = compile_tiers(request, targets, folder)
         try:
-            merged = _merged(compiled, targets, has_siblings, say)
+            try:
+                merged = _merged(compiled, targets, has_siblings, say)
+            except DifferingDataError:
+                if identify(request.compiler).family == "gcc":
+                    raise
+                compiled = compile_tiers(request, targets, folder, _UNFOLDED)
+                merged = _merged(compiled, targets, has_siblings, say)
         except ArchflagsError as error:
             raise error.at(request.sources[0]) if len(request.sources) == 1 else error from None
         parts = compiled.objects[-1]

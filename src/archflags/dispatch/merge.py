@@ -7,7 +7,7 @@ from copy import copy
 from itertools import zip_longest
 
 from archflags.dispatch.exports import Exports
-from archflags.dispatch.objects import Object, Relocation, Section, Symbol
+from archflags.dispatch.objects import R_X86_64_64, Object, Relocation, Section, Symbol
 from archflags.dispatch.stubs import Stubs
 from archflags.dispatch.variant import STARTERS, Variant, is_call, lowest, pointed_at
 from archflags.elf.file import SHT_NOTE
@@ -58,28 +58,16 @@ def _public_symbols(
 
 def _starter_lists(variants: Sequence[Variant], stubs: Stubs) -> list[Section]:
     """One list of constructors or destructors for each priority, which runs the chosen tier's."""
-    lists: dict[str, tuple[Section, list[list[Symbol]]]] = {}
-    pointers: dict[str, Relocation] = {}
-    for index, variant in enumerate(variants):
-        for section in variant.sections:
-            for entry in (
-                sorted(section.relocations, key=lambda r: r.offset)
-                if STARTERS.match(section.name)
-                else ()
-            ):
-                _, entries = lists.setdefault(section.name, (copy(section), [[] for _ in variants]))
-                place = pointed_at(section, entry)
-                entries[index].append((place and variant.function_at(place)) or entry.symbol)
-                pointers[section.name] = entry
-    for name, (section, entries) in lists.items():
-        rows = zip_longest(*entries, fillvalue=stubs.nothing)
+    lists = {s.name: copy(s) for v in variants for s in v.sections if STARTERS.match(s.name)}
+    for name, section in lists.items():
+        rows = zip_longest(*(v.listed_in(name) for v in variants), fillvalue=stubs.nothing)
         section.relocations = [
-            Relocation(8 * n, pointers[name].type, stubs.make(f"archflags{name}.{n}", row), 0)
+            Relocation(8 * n, R_X86_64_64, stubs.make(f"archflags{name}.{n}", row), 0)
             for n, row in enumerate(rows)
         ]
         section.size = 8 * len(section.relocations)
         section.data = bytes(section.size)
-    return [section for section, _ in lists.values()]
+    return list(lists.values())
 
 
 def _point_at_stubs(

@@ -10,6 +10,10 @@ from archflags.errors import ArchflagsError
 from archflags.text import some
 
 
+class DifferingDataError(ArchflagsError):
+    """Another compile may cure this one: see templates/c/unfolded.h."""
+
+
 def readable(names: Iterable[str]) -> str:
     """Symbols as the programmer wrote them."""
     ordered = sorted(names)
@@ -20,8 +24,8 @@ def readable(names: Iterable[str]) -> str:
     return some(ordered)
 
 
-def differing_data(names: Iterable[str]) -> ArchflagsError:
-    return ArchflagsError(
+def differing_data(names: Iterable[str]) -> DifferingDataError:
+    return DifferingDataError(
         f"exported data differs between tiers: {readable(names)}",
         "Only one copy can have the name. Make it static, return it from a function, "
         "or move it to a source that is not dispatched.",

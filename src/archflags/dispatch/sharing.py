@@ -43,7 +43,7 @@ def _literal(relocation: Relocation) -> bytes | None:
 
 def sections_of(row: Row) -> Sections:
     _agree((symbol.value, symbol.size) for symbol in row if symbol)
-    return tuple(symbol and symbol.section for symbol in row)
+    return tuple(symbol.section if symbol else None for symbol in row)
 
 
 class Sharing:
@@ -89,9 +89,9 @@ class Sharing:
             elif any(target) and lowest(target).section:
                 data.append(sections_of(target))
         elif first.symbol.is_code:
-            places = [copy and pointed_at(copy, pointers[copy]) for copy in row]
+            places = [pointed_at(copy, pointers[copy]) if copy else None for copy in row]
             pairs = zip(self._variants, places, strict=True)
-            code.append(tuple(place and variant.function_at(place) for variant, place in pairs))
+            code.append(tuple(variant.function_at(place) for variant, place in pairs))
             if sum(map(bool, code[-1])) < len(pointers):
                 raise InsideCodeError
         else:

@@ -72,7 +72,7 @@ class Stubs:
 
     def stand_for(self, name: str, row: Row, otherwise: Symbol) -> Symbol:
         """The one stub of these functions, however many names they have."""
-        places = tuple(symbol and symbol.place for symbol in row)
+        places = tuple(symbol.place if symbol else None for symbol in row)
         if places not in self._made:
             self._made[places] = self.make(name, [symbol or otherwise for symbol in row])
             for place in filter(None, places):

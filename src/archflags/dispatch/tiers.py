@@ -20,7 +20,7 @@ from archflags.tables import read_table
 
 @cache
 def _instructions() -> dict[str, str]:
-    return {name: instruction for name, instruction in read_table(__file__, "instructions.txt")}
+    return {row[0]: row[1] for row in read_table(__file__, "instructions.txt")}
 
 
 def _builds(command: Sequence[str], compiler: Compiler, features: Features) -> bool:

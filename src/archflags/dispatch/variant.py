@@ -30,8 +30,17 @@ class Variant:
         self.exports = {s.name: s for s in self.symbols if s.is_defined and not s.is_local}
         self._functions = {s.place: s for s in self.symbols if s.type == STT_FUNC and s.is_code}
 
-    def function_at(self, place: Place) -> Symbol | None:
-        return self._functions.get(place)
+    def function_at(self, place: Place | None) -> Symbol | None:
+        return self._functions.get(place) if place else None
+
+    def listed_in(self, name: str) -> list[Symbol]:
+        """The functions in a list of constructors or destructors, in order."""
+        return [
+            self.function_at(pointed_at(section, entry)) or entry.symbol
+            for section in self.sections
+            if section.name == name
+            for entry in sorted(section.relocations, key=lambda entry: entry.offset)
+        ]
 
     def program(self) -> Iterator[Section]:
         """The sections that hold the sources' own code and data."""
@@ -44,7 +53,7 @@ class Variant:
         """Equal for variants that would run the same."""
 
         def named(symbol: Symbol) -> tuple[str, str | None, int]:
-            return symbol.name, symbol.section and symbol.section.name, symbol.value
+            return symbol.name, symbol.section.name if symbol.section else None, symbol.value
 
         sections = [
             (s.name, s.size, s.data, [(*r[:2], named(r.symbol), r.addend) for r in s.relocations])

@@ -1,0 +1,1 @@
+"""Dispatched code beside the lowest common build, target_clones and -march=native."""

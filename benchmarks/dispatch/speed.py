@@ -1,0 +1,92 @@
+"""Speeds, each as a fraction of the native build's."""
+
+import re
+import shutil
+from statistics import geometric_mean
+
+from benchmarks.common import print_table
+from benchmarks.dispatch.builds import (
+    COMPILERS,
+    HERE,
+    KERNELS,
+    PLAIN,
+    WORK,
+    fetched,
+    library,
+    run,
+)
+
+NAMES = re.findall(r"(?m)^DEFINE\((\w+)", KERNELS.read_text())
+#: Bytes in each of a kernel's three buffers.
+SIZES = {"in cache": 8 << 10, "out of cache": 48 << 20}
+WAYS = ("lowest common", "target_clones", "archflags", "archflags -ffp-contract=fast")
+
+
+def ratios(function, size, libraries, data="-", **environment):
+    """The speed of each library but the last, against the last."""
+    timed = run("./race", function, size, data, *libraries, **environment)
+    *times, last = map(float, timed.split())
+    return [last / time for time in times]
+
+
+def shown(label, values):
+    return [label, *(f"{value:.2f}" for value in values)]
+
+
+def kernels(compiler):
+    """Returns the geometric mean of each way, in cache."""
+    libraries = [library(compiler, way, KERNELS) for way in (*WAYS, "native")]
+    means = {}
+    for where, size in SIZES.items():
+        rows = [ratios(name, size, libraries) for name in NAMES]
+        ways = list(zip(*rows, strict=True))
+        means[where] = list(map(geometric_mean, ways))
+        summary = [shown("**geometric mean**", means[where]), shown("**worst**", map(min, ways))]
+        title = f"Speed against -march=native: {compiler} -O3, {where}"
+        print_table(title, ["Kernel", *WAYS], [*map(shown, NAMES, rows), *summary])
+    return dict(zip(WAYS, means["in cache"], strict=True))
+
+
+def _picked_on_hygon(compiler, *inputs):
+    """The variant of one kernel that qemu sees run."""
+    (WORK / "pick.c").write_text("long saxpy(void *, void *, void *, long);\n"
+                                 "int main(void) { return saxpy(0, 0, 0, 0); }\n")  # fmt: skip
+    run(compiler, "-static", "pick.c", *inputs, "-o", "pick")
+    run("sh", "-c", "qemu-x86_64 -cpu Dhyana -d in_asm -D pick.log ./pick 2>/dev/null")
+    return re.findall(r"IN: (saxpy\.\S+)", (WORK / "pick.log").read_text())[-1]
+
+
+def hygon():
+    rows = []
+    for compiler in COMPILERS:
+        picks = ["needs qemu-user"] * 2
+        if shutil.which("qemu-x86_64"):
+            ours = f"{library(compiler, 'archflags', KERNELS)}.o"
+            theirs = *PLAIN["target_clones"], KERNELS
+            picks = [_picked_on_hygon(compiler, *theirs), _picked_on_hygon(compiler, ours)]
+        # The default clone is the lowest common build's code.
+        libraries = [library(compiler, way, KERNELS) for way in ("archflags", "lowest common")]
+        capped = {"ARCHFLAGS_TIER": "x86-64-v3"}
+        gains = [ratios(name, SIZES["in cache"], libraries, **capped)[0] for name in NAMES]
+        rows.append([compiler, *picks, f"{geometric_mean(gains):.2f}"])
+    header = ["Compiler", "target_clones picks", "archflags picks", "Speed-up, timed here"]
+    print_table("On Hygon (qemu's Dhyana), in cache", header, rows)
+
+
+def libraries():
+    xxhash, lz4 = fetched("xxhash==3.5.0") / "deps/xxhash", fetched("lz4==4.3.3") / "lz4libs"
+    cases = {
+        "xxh3": (xxhash / "xxhash.c", HERE / "xxhash_calls.c"),
+        "compress": (lz4 / "lz4.c", HERE / "lz4_calls.c"),
+    }
+    rows = []
+    for compiler in COMPILERS:
+        for function, sources in cases.items():
+            ways = "lowest common", "archflags", "native"
+            built = [library(compiler, way, *sources) for way in ways]
+            found = ratios(function, 1 << 16, built, data=lz4 / "lz4.c")
+            rows.append(shown(f"{sources[0].stem} {function}, {compiler}", found))
+    title = (
+        "Unedited libraries against -march=native, on 64 KiB of text (target_clones needs edits)"
+    )
+    print_table(title, ["Library", "lowest common", "archflags"], rows)

@@ -1,0 +1,3 @@
+/* Clang runs simple constructors while it compiles, and stores what they leave in the variables.
+   That can differ between tiers. From version 15, it stops at a constructor that it cannot run. */
+__attribute__((constructor(101))) static void archflags_unfolded(void) { __asm__ __volatile__(""); }

@@ -1,0 +1,118 @@
+"""Every tier gives the same floating-point answers, unless the project's flags say otherwise."""
+
+import itertools
+
+import pytest
+
+from archflags.emit.render import TEMPLATES
+from archflags.plan.tier_flags import UNFUSING_HEADER
+from support import builder_has, need, run, write
+from support.dispatching import FLEET, dispatch, link, output_on
+
+KERNELS = """
+#define complex _Complex
+#define CMPLX __builtin_complex
+#define EACH for (int i = 0; i < 256; i++)
+void axpy(float *restrict out, const float *a, const float *b) { EACH out[i] = a[i] * b[i] + a[i]; }
+void pairs(float *restrict out, const float *a, const float *b) {
+  for (int i = 0; i < 256; i += 2) {
+    out[i] = a[i] * b[i] - a[i + 1] * b[i + 1];
+    out[i + 1] = a[i] * b[i + 1] + a[i + 1] * b[i];
+  }
+}
+void products(float complex *restrict out, const float *a, const float *b) {
+  for (int i = 0; i < 128; i++) out[i] = CMPLX(a[2 * i], b[i]) * ((float complex *)b)[i];
+}
+void doubles(double complex *restrict out, const float *a, const float *b) {
+  for (int i = 0; i < 64; i++) out[i] = CMPLX(a[i] / 3., b[i] / 3.) * CMPLX(b[i] / 7., a[i] / 7.);
+}
+"""
+
+MAIN = """
+#include <stdio.h>
+typedef void kernel(void *, const float *, const float *);
+kernel axpy, pairs, products, doubles;
+int main(void) {
+  static float a[256], b[256];
+  static _Alignas(16) unsigned out[256];
+  kernel *kernels[] = {axpy, pairs, products, doubles};
+  for (int i = 0; i < 256; i++) a[i] = 1.f / (i + 3), b[i] = 1.1f + i / 7.f;
+  for (int k = 0; k < 4; k++) {
+    unsigned hash = 0;
+    kernels[k](out, a, b);
+    for (int i = 0; i < 256; i++) hash = hash * 31 + out[i];
+    printf("%x ", hash);
+  }
+}
+"""
+
+
+def answers(folder, **options):
+    write(folder, {"kernels.c": KERNELS, "main.c": MAIN})
+    dispatch(folder, "kernels.c", **options)
+    program = link(folder, "main.c", "out.o")
+    return {
+        run(program).stdout.strip(),
+        *(output_on(cpu, program) for cpu in ("core2duo", "Haswell")),
+    }
+
+
+@pytest.mark.parametrize("compiler", ["gcc-11", "gcc-12", "clang-14", "clang-19"])
+def test_the_same_answers_by_default(tmp_path, compiler):
+    assert len(answers(tmp_path, flags=["-O3", "-pipe"], compiler=compiler, fleet=FLEET)) == 1
+
+
+@pytest.mark.parametrize("flag", ["-ffast-math", "-ffp-contract=fast", "-fopenmp-simd"])
+def test_a_project_can_ask_for_fma(tmp_path, flag):
+    assert len(answers(tmp_path, flags=["-O3", flag])) > 1
+
+
+def test_gcc_12_fuses_complex_multiplies_unless_stopped(tmp_path):
+    write(tmp_path, {"kernels.c": KERNELS})
+    flags = "-O3", "-march=x86-64-v3", "-ffp-contract=off", "-S", "-o-"
+    if "vfmaddsub" not in run(need("gcc-12"), *flags, tmp_path / "kernels.c").stdout:
+        pytest.skip("this GCC 12 has the fix")
+    dispatch(tmp_path, "kernels.c", flags=["-O3"], compiler="gcc-12")
+    assert "vfm" not in run("objdump", "-d", tmp_path / "out.o").stdout
+
+
+@pytest.mark.parametrize("definition", ["-DBORROWING", "-DARCHFLAGS_NO_LTO"])
+@pytest.mark.parametrize("width", [16, 32, 64])
+def test_every_form_of_the_instruction_is_unfused(tmp_path, definition, width):
+    if not builder_has("avx512vl" if width == 64 else "fma"):
+        pytest.skip("this CPU has no such vectors")
+    cases = []
+    for sign, order, (a, b) in itertools.product(
+        ("addsub", "subadd"), ("132", "213", "231"), ("ab", "mb", "cb", "ac")
+    ):
+        x, y, z = ("c0" if name == "c" else name for name in ("c", b, a.replace("m", "a")))
+        first, second, addend = ({"1": x, "2": y, "3": z}[digit] for digit in order)
+        cases.append(
+            f'c = c0; __asm__("vfm{sign}{order}ps %[{a}], %[{b}], %[c]" : [c] "+&x"(c)'
+            ' : [a] "x"(a), [b] "x"(b), [m] "m"(on_stack));'
+            f" product = {first} * {second};"
+            f" for (int i = 0; i < N; i++) wrong += c[i] != product[i]"
+            f" + (i % 2 == {int(sign == 'addsub')} ? 1 : -1) * {addend}[i];"
+        )
+    source = f"""
+        enum {{ N = {width // 4} }};
+        typedef float vector __attribute__((vector_size({width})));
+        volatile float seed = 3;
+        int main(void) {{
+          vector a, b, c, c0, on_stack;
+          volatile vector product;
+          int wrong = 0;
+          for (int i = 0; i < N; i++) a[i] = 1 / (seed + i), b[i] = 7 + i / seed, c0[i] = 1.3f + i;
+          on_stack = a;
+          {chr(10).join(cases)}
+          return wrong != 0;
+        }}
+    """
+    write(tmp_path, {"forms.c": source})
+    flags = ["-O1", "-ffp-contract=off", f"-march=x86-64-v{4 if width == 64 else 3}", "forms.c"]
+    assert run(link(tmp_path, *flags, compiler="gcc-12"), check=False).returncode == 1
+    run(
+        link(
+            tmp_path, *flags, definition, "-include", TEMPLATES / UNFUSING_HEADER, compiler="gcc-12"
+        )
+    )
