@@ -5,11 +5,16 @@ from collections import Counter
 from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN
 from archflags.audit.run import audit
 from archflags.fleet.load import load_fleet
-from benchmarks.audit import builds, libraries, wheels
+from benchmarks.audit import builds, libraries, projects, wheels
 from benchmarks.audit.truth import CPUS, failing_cpus
 from benchmarks.common import print_table, workspace
 
-GROUPS = {"Wheels": wheels, "Debian's libraries": libraries, "Own builds": builds}
+GROUPS = {
+    "Wheels": wheels,
+    "Debian's libraries": libraries,
+    "Projects at each level": projects,
+    "Own builds": builds,
+}
 
 
 def fleet_file():
@@ -54,7 +59,7 @@ def main(parts=(False, True)):
     totals, disagreements = {}, []
     for group, module in GROUPS.items():
         for case in module.cases():
-            failing = failing_cpus(case, needs_native_run=module is not builds)
+            failing = failing_cpus(case, needs_native_run=module not in (builds, projects))
             if failing is None or case.held_back not in parts:
                 continue
             counts, rows = score(fleet, case, failing)

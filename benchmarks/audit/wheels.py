@@ -40,17 +40,23 @@ def fetch(pin):
     return downloaded()[0]
 
 
-def installed(pin):
-    folder = workspace("audit/installed") / pin
+def _installed(name, *requirements):
+    folder = workspace("audit/installed") / name
     if not folder.exists():
-        _pip("install", "--no-deps", "--no-compile", "--target", folder, fetch(pin))
+        _pip("install", "--no-compile", "--target", folder, *requirements)
     return folder
 
 
+def installed(pin):
+    return _installed(pin, "--no-deps", fetch(pin))
+
+
+def case_for(name, wheel, use, held_back):
+    folders = _installed(name, "--no-deps", wheel), _installed("support", *_SUPPORT.split())
+    env = {"PYTHONPATH": ":".join(map(str, folders)), "OPENBLAS_NUM_THREADS": "1"}
+    return Case(name, wheel, [sys.executable, "-c", _PRELUDE + use], held_back, env)
+
+
 def cases():
-    support = workspace("audit/installed") / "support"
-    if not support.exists():
-        _pip("install", "--no-compile", "--target", support, *_SUPPORT.split())
     for number, (pin, use) in enumerate(read_table(__file__, "wheels.txt"), 1):
-        env = {"PYTHONPATH": f"{installed(pin)}:{support}", "OPENBLAS_NUM_THREADS": "1"}
-        yield Case(pin, fetch(pin), [sys.executable, "-c", _PRELUDE + use], number % 3 == 0, env)
+        yield case_for(pin, fetch(pin), use, number % 3 == 0)

@@ -1,5 +1,7 @@
 """Guarded and unguarded code, with qemu as the witness."""
 
+import sysconfig
+
 import pytest
 
 from support import ROOT, SIGILL, need, qemu, run
@@ -62,6 +64,34 @@ def test_native_code_beside_guarded_code(tmp_path):
     assert (
         evidence.instruction.split()[0] in listing.split(f"{evidence.address:x}:")[1].split("\n")[0]
     )
+
+
+@pytest.mark.parametrize("level", [V1, V2])
+def test_the_methods_of_a_python_module(tmp_path, level):
+    source = f"""#include <Python.h>
+        {CHECKED} static {LOOP} int v[99];
+        static PyObject *method(PyObject *self, PyObject *n) {{
+            return PyLong_FromLong(top(v, PyLong_AsLong(n)));
+        }}
+        static PyMethodDef methods[] = {{{{"top", method, METH_O}}, {{0}}}};
+        static PyModuleDef module = {{PyModuleDef_HEAD_INIT, "m", 0, -1, methods}};
+        PyMODINIT_FUNC PyInit_m(void) {{ return PyModule_Create(&module); }}"""
+    flags = [f"-march={level}", "-s", "-I", sysconfig.get_path("include")]
+    assert flagged(build(tmp_path / "m.so", source, *flags)) == [level == V2, False, False, False]
+
+
+@pytest.mark.parametrize("level", [V1, V3])
+def test_a_static_cxx_program(tmp_path, level):
+    source = """#include <iostream>
+        #include <cstring>
+        char text[99];
+        __attribute__((noinline)) void work(char *word) {
+            std::cout << strlen(word) * 1.5 << strcpy(text, word);
+        }
+        int main(int n, char **words) { if (n > 1) work(words[1]); }"""
+    flags = [f"-march={level}", "-static", "-s"]
+    program = build(tmp_path / "program", source, *flags, compiler="g++", language="c++")
+    assert flagged(program) == [own < level for own in (V1, V2, V3, V4)]
 
 
 def test_a_check_in_one_member_guards_a_kernel_in_another(tmp_path):

@@ -134,6 +134,7 @@ def test_a_library_opened_by_its_unversioned_name(tmp_path):
     assert found.verdict == "likely-fails" and "Open libcuda.so.1 instead" in said(found)
     assert outcome(user, captured("libcuda.so", "libcuda.so.1")).verdict == "ok"
     assert outcome(user, captured()).verdict == "ok"
+    assert "libcuda.so, unversioned" in said(outcome(user, host(os="debian-13")))
     careful = build(tmp_path / "libb.so", opens % ' ?: dlopen("libcuda.so.1", 1)')
     assert outcome(careful, captured("libcuda.so.1")).verdict == "ok"
 

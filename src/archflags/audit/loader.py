@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 from archflags.audit.binary import MODULE, OBJECTS, PROGRAM, Needs
 from archflags.audit.host_loader import HostLoader
 from archflags.audit.linkage import External
-from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding
+from archflags.audit.model import FAILS, LIKELY_FAILS, OK, UNKNOWN, Finding
 from archflags.catalog.systems import Span, Version, parse_version
 from archflags.fleet.model import Host
 from archflags.isa.levels import LEVELS
@@ -126,8 +126,11 @@ def without_libdl(needs: Needs, host: HostLoader, external: Container[str]) -> F
 
 
 def unversioned_names(needs: Needs, host: HostLoader, shipped: Container[str]) -> Iterator[Finding]:
-    for name in needs.opens if host.libraries is not None else ():
-        if name not in shipped and not host.has(name) and (versions := host.versions_of(name)):
+    names = [name for name in needs.opens if name not in shipped and not host.has(name)]
+    if names and host.libraries is None:
+        yield Finding(OK, f"may open {some(names, 3)}, unversioned, which only a capture can check")
+    for name in names if host.libraries is not None else ():
+        if versions := host.versions_of(name):
             cause = f"opens {name}, but the host has only {versions[0]}"
             remedy = f"Open {versions[0]} instead, or link {name} to it on the host."
             yield Finding(LIKELY_FAILS, cause, remedy)

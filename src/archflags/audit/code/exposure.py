@@ -8,7 +8,7 @@ in a sound file it ends at the first guard above each kernel.
 from __future__ import annotations
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -137,23 +137,28 @@ def unguarded_routes(
     allowed = ~graph.aware | functions.is_small
     allowed[startup] = True
     depths = graph.uses.depths(roots, allowed)
+    depths[exports] = 0
     suspects = functions.suspects(missing)
     suspects = suspects[depths[suspects] >= 0]
     search = _Search(graph, missing, roots)
-    # Those nearest to a root come first, so an unsound file shows early.
-    queue = sorted(zip(depths[suspects].tolist(), suspects.tolist(), strict=True))
-    callers, done = set[int](), set[int]()
+    # Those nearest to a root come first, so an unsound file shows early. One that has held so far
+    # comes last, so that it is read again once for many of its callees, and not for each.
+    queue = sorted((0, int(depths[function]), function) for function in suspects.tolist())
+    callers, done, held = set[int](), set[int](), Counter[int]()
     while queue:
-        _, function = heapq.heappop(queue)
-        called = function in callers
+        *_, function = heapq.heappop(queue)
+        is_due = function in callers or (not held[function] and functions.uses(function, missing))
         callers.discard(function)
-        if function in done or not (called or functions.uses(function, missing)):
+        if function in done or not is_due:
             continue
-        if route := search.examine(function):
-            if function in search.roots:
-                yield route
-            done.add(function)
-            for user in graph.users.of(function):
-                if depths[user] >= 0 and user not in callers:
-                    callers.add(user)
-                    heapq.heappush(queue, (int(depths[user]), user))
+        route = search.examine(function)
+        if route is None:
+            held[function] += 1
+            continue
+        if function in search.roots:
+            yield route
+        done.add(function)
+        for user in graph.users.of(function):
+            if depths[user] >= 0 and user not in callers:
+                callers.add(user)
+                heapq.heappush(queue, (held[user], int(depths[user]), user))

@@ -12,6 +12,8 @@ from archflags.audit.code.names import never_returns
 
 _CALLS = (FlowControl.CALL, FlowControl.INDIRECT_CALL)
 _GOES_ON = (FlowControl.NEXT, FlowControl.XBEGIN_XABORT_XEND)
+#: Blocks are cut at aligned addresses past this length, so that they overlap only a little.
+_LONGEST_BLOCK = 64
 _MOVES_NUMBER = (Code.MOV_R32_IMM32, Code.MOV_RM64_IMM32)
 
 
@@ -46,6 +48,12 @@ def _block(graph: CallGraph, code: Iterator[Instruction]) -> Block:
         instructions.append(instruction)
         kind = instruction.flow_control
         if kind in _GOES_ON:
+            if (
+                len(instructions) > _LONGEST_BLOCK
+                and instruction.next_ip % 16 == 0
+                and instruction.mnemonic != Mnemonic.NOP
+            ):
+                return Block(instructions, calls, (instruction.next_ip,), False)
             continue
         if kind == FlowControl.CONDITIONAL_BRANCH:
             successors = (instruction.near_branch_target, instruction.next_ip)

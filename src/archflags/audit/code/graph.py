@@ -106,6 +106,10 @@ class CallGraph:
         users, used, _ = self._references[0]
         return Edges(used, users, len(self.functions))
 
+    def variables_used_by(self, function: int) -> list[int]:
+        users, targets, _ = self._references[1]
+        return list(distinct(targets[users == function]).tolist())
+
     def numbers(self, addresses: Array | list[int]) -> Array:
         """The functions that start at any of these addresses."""
         places = places_in(self.functions.starts, np.asarray(addresses, np.int64))
@@ -157,7 +161,9 @@ class CallGraph:
         Such a function reads CPUID, calls a detector, or reads a variable that a detector wrote.
         """
         users, used, uses = self._references[0]
-        callers, callees = users[uses <= JUMP], used[uses <= JUMP]
+        # A call through an IFUNC tells the caller nothing.
+        calls = (uses <= JUMP) & (places_in(self.numbers(self.image.resolvers), used) < 0)
+        callers, callees = users[calls], used[calls]
         aware = self._readers(np.array(self.cpu_imports, np.int64))
         aware[list(self.functions.needing(_CPUID))] = True
         detectors = aware.copy()

@@ -54,6 +54,8 @@ class Image(NamedTuple):
     imports: dict[int, str]
     #: What other code may call.
     exports: Array
+    #: The `PyInit_` functions of a Python module.
+    modules: Array
     #: IFUNC resolvers, each of which stands for the function that it picks.
     resolvers: Array
     #: What runs when the file is loaded, and when it is unloaded.

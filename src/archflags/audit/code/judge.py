@@ -16,11 +16,12 @@ from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.image import Image
 from archflags.audit.code.names import names_isa, without_isa
 from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs
+from archflags.audit.code.python import python_methods
 from archflags.audit.code.spread import built_throughout, without_any_fallback
 from archflags.audit.code.startup import certain_route, find_main
 from archflags.audit.code.wording import function_name, instruction_finding, unreadable_finding
 from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding
-from archflags.elf.arrays import Array
+from archflags.elf.arrays import Array, distinct
 from archflags.isa.features import Features
 
 #: How many functions are decoded to see what else a failing file needs.
@@ -103,7 +104,7 @@ class Judge:
     @cached_property
     def _exports_by_stem(self) -> dict[str, list[int]]:
         stems: dict[str, list[int]] = {}
-        for function in self._graph.numbers(self._image.exports)[:4096].tolist():
+        for function in self._graph.numbers(self._image.exports).tolist():
             name = self._name(function)
             stems.setdefault(without_isa(name), []).append(function)
         return stems
@@ -135,7 +136,10 @@ class Judge:
         if sum(names_isa(self._name(function)) for function in sample) >= _MANY_KERNELS:
             return exports[:0]
         # An export that the file itself uses is judged by that use.
-        return np.asarray(exports[~self._graph.referenced[exports]])
+        return distinct(
+            exports[~self._graph.referenced[exports]],
+            np.array(python_methods(self._graph), np.int64),
+        )
 
     def _routes(self, missing: Features) -> Iterator[Route]:
         startup = self._graph.numbers(self._startup)

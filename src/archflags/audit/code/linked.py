@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -122,12 +123,23 @@ def _constructors(elf: ElfFile, tags: dict[int, int], slots: Array, pointers: Ar
     return first + _listed(elf, start, size, slots, pointers)
 
 
-def _place(elf: ElfFile, tables: list[tuple[Array, int]], address: int) -> Place:
-    for symbols, names in tables:
-        past = address - symbols["value"]
-        for symbol in symbols[(past >= 0) & (past < np.maximum(symbols["size"], 1))][-1:]:
-            return Place(elf.string(names + int(symbol["name"])), address)
-    return Place(None, address)
+def _locator(elf: ElfFile, tables: list[tuple[Array, int]]) -> Callable[[int], Place]:
+    @cache
+    def in_order() -> list[tuple[Array, Array, int]]:
+        orders = [
+            (symbols[np.argsort(symbols["value"], kind="stable")], names)
+            for symbols, names in tables
+        ]
+        return [(symbols["value"].copy(), symbols, names) for symbols, names in orders]
+
+    def place(address: int) -> Place:
+        for starts, symbols, names in in_order():
+            for symbol in symbols[: starts.searchsorted(address, "right")][-1:]:
+                if address - int(symbol["value"]) < max(symbol["size"], 1):
+                    return Place(elf.string(names + int(symbol["name"])), address)
+        return Place(None, address)
+
+    return place
 
 
 def _of_type(symbols: Array, *kinds: int) -> Array:
@@ -181,7 +193,8 @@ def linked_image(elf: ElfFile, used: frozenset[str] | None) -> Image:
             _HIGHEST + IMPORT_SPACING * place: elf.string(public_names + int(public["name"][place]))
             for place in np.flatnonzero(public["section"] == 0)[1:].tolist()
         },
-        exports=np.append(exports["value"], modules),
+        exports=exports["value"],
+        modules=modules,
         resolvers=np.append(
             _of_type(functions, STT_GNU_IFUNC)["value"],
             relocations["addend"][relocations["type"] == _R_IRELATIVE],
@@ -192,5 +205,5 @@ def linked_image(elf: ElfFile, used: frozenset[str] | None) -> Image:
         ),
         entry=elf.entry if is_program and elf.entry < _HIGHEST else None,
         absolute=elf.type == f.ET_EXEC,
-        place=partial(_place, elf, named),
+        place=_locator(elf, named),
     )

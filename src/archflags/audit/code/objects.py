@@ -174,6 +174,7 @@ def objects_image(objects: list[tuple[str | None, ElfFile]]) -> Image:
         got=np.arange(_GOT, linker.got, 8),
         imports=linker.imports,
         exports=_ranges(exports).starts,
+        modules=np.empty(0, np.int64),
         resolvers=_ranges([label for label in functions if label.type == s.STT_GNU_IFUNC]).starts,
         startup=linker.startup,
         shutdown=[],

@@ -7,7 +7,7 @@ from archflags.audit.code.image import Image
 from archflags.audit.code.opcodes import needs
 from archflags.audit.model import UNKNOWN, Evidence, Finding
 from archflags.elf.instructions import describe
-from archflags.isa.features import FEATURES, Features
+from archflags.isa.features import FEATURES, Features, closure
 from archflags.isa.levels import LEVELS, V2, V3, V4
 from archflags.text import some
 
@@ -37,8 +37,9 @@ def probable_flag(used: Features) -> str:
         return f"{' '.join(beyond[:3])} or -march=native"
     if beyond:
         return "-march=native"
-    highest = [FEATURES[name].flag for name in FEATURES if name in used][-1]
-    return f"-march={levels[0]}, -march=native or {highest}"
+    enough = next((FEATURES[name].flag for name in sorted(used) if used <= closure([name])), None)
+    level = f"-march={levels[0]}"
+    return f"{level}, -march=native or {enough}" if enough else f"{level} or -march=native"
 
 
 def instruction_finding(
