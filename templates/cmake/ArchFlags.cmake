@@ -12,7 +12,7 @@ endif()
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.18...4.0)
 
-foreach(_archflags_part python verify)
+foreach(_archflags_part write python guard multiversion verify)
   include("${CMAKE_CURRENT_LIST_DIR}/${_archflags_part}.cmake")
 endforeach()
 

@@ -1,21 +1,3 @@
-# An unchanged file keeps its time stamp, so that nothing rebuilds.
-function(_archflags_write path text)
-  if(EXISTS "${path}")
-    file(READ "${path}" old)
-    if(old STREQUAL text)
-      return()
-    endif()
-  endif()
-  get_filename_component(folder "${path}" DIRECTORY)
-  get_filename_component(name "${path}" NAME)
-  file(WRITE "${folder}/new/${name}" "${text}")
-  file(COPY "${folder}/new/${name}" DESTINATION "${folder}/new/ready" FILE_PERMISSIONS
-    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
-  file(RENAME "${folder}/new/ready/${name}" "${path}")
-  file(REMOVE_RECURSE "${folder}/new")
-  file(TOUCH "${path}")
-endfunction()
-
 # Sets `fleet` to the fleet file's path if it lies in or above this file's folder or the project's,
 # and `root` to the folder from which build.keep and build.drop count.
 function(_archflags_find_fleet)

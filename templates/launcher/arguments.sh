@@ -111,8 +111,8 @@ scan() {
   machine='' architectures='' final=
   for word do
     index=$((index + 1))
-    case $option$word in
-      -[ILlO]?* | -D[!A]* | [!-]*.o) ;;
+    case $option/$word in
+      /-[ILl]?* | /-D[!A]* | /[!-]*.o) ;;
       *) if [ "$option" ]; then scan_value; else scan_word; fi ;;
     esac
   done
@@ -136,14 +136,11 @@ scan_value() {
 scan_word() {
   case $word in
     -o | -x | -target | -arch | -ccbin | --compiler-bindir | --compiler-options | -tp | -mllvm) option=$word ;;
-    -[DUILlBTuze] | -M[FTQJ] | -include* | -imacros | -isystem | -iquote | -idirafter | -isysroot)
-      case $word in -include?*) [ "$word" = -include-pch ] || return ;; esac
-      option=${word#-} option=-Xvalue
-      ;;
+    -[DUILlBTuze] | -M[FTQJ] | -include | -imacros | -isystem | -iquote | -idirafter) option=$word ;;
     -Xcompiler=* | --compiler-options=*) each_listed notice "${word#*=}" ;;
     -Wp,*) each_listed notice "${word#-Wp,}" ;;
     -X*=*) case $word in -Xopenmp-target=*) option=$word ;; esac ;;
-    -X* | --param | -module | -module-dir) option=$word ;;
+    -X* | -isysroot | --sysroot | -include-pch | --param | -module | -module-dir) option=$word ;;
     -c | -S | -dc | --compile) [ $stage = text ] || stage=$word ;;
     -E | -M | -MM | -fsyntax-only) stage=text ;;
     -MD | -MMD) depends=yes ;;
@@ -165,7 +162,7 @@ is_unwanted() {
   classify "$@"
   case $kind in
     march) [ "$flag" != "$march" ] ;;
-    tune) [ "${flag#*=}" = native ] || [ "$tuning" ] ;;
+    tune) [ "${flag#*=}" = native ] || [ "$tier" ] ;;
     switch) case "$unwanted " in *" $flag "*) ;; *) false ;; esac ;;
     *) false ;;
   esac

@@ -14,7 +14,7 @@ nl='
 missing='@missing@'
 present='@present@'
 
-# Sets $level and $extras, or $tuning too in a tier, for $family and $version.
+# Sets $level and $extras for $family and $version.
 pick_flags() {
   case $family in
 @steps@
@@ -41,5 +41,4 @@ in_keep() { @keep@; }
 in_drop() { @drop@; }
 has_keep=@has_keep@
 
-waives_same_answers() { @waivers@; }
 is_compiler_stem() { case $1 in @stems@) ;; *) false ;; esac; }

@@ -42,7 +42,7 @@ find_unwanted() {
 
 # Sets $level and $extras, to no more than a launcher before this one has chosen.
 choose_flags() {
-  level='' extras='' tuning='' same_answers=
+  level='' extras='' tuning=
   pick_flags
   [ "$level" ] || fail "$compiler cannot build $target" \
     "\`archflags resolve $fleet\` shows the compiler versions that can."
@@ -121,16 +121,14 @@ hold() {
   elif [ "$sources" ]; then record compiled "" "$source"
   fi
 
-  [ "$waived" ] && same_answers=
-  if [ "$march" ]; then lead_with $extras $tuning $same_answers
+  [ "$tier" ] && add_tier_flags
+  if [ "$march" ]; then lead_with $extras $tuning
   elif [ "$narrow" ] && [ -z "$asked" ]; then :
-  elif [ "$sources$query$asked" ]; then lead_with $level $extras $tuning $same_answers
+  elif [ "$sources$query$asked" ]; then lead_with $level $extras $tuning
   fi
   # A header that changes with the fleet gets into the depfile, so that Make and Ninja rebuild.
-  case $depends/$tracked/$source in
-    yes//*.c | yes//*.cc | yes//*.cpp | yes//*.cxx | yes//*.C | yes//*.cu)
-      [ -f "$home/fleet.h" ] && ! is_probe "$source" && last="$last -include \"\$home/fleet.h\"" ;;
-  esac
+  [ "$depends" ] && [ -z "$tracked" ] && [ -f "$home/fleet.h" ] && takes_headers &&
+    last="$last -include \"\$home/fleet.h\""
 
   changed=
   rewrite "$@" && changed=yes && eval "set -- $words"

@@ -12,6 +12,10 @@ is_probe() {
   esac
 }
 
+takes_headers() {
+  case $source in *.[cC] | *.cc | *.cpp | *.cxx | *.c++ | *.cu) ! is_probe "$source" ;; *) false ;; esac
+}
+
 # Whether a pattern list ($1) holds a source, by the path as typed or as links resolve it.
 # Leaves the path that patterns see in $path.
 matches() {
@@ -24,7 +28,7 @@ matches() {
   return 1
 }
 
-# Sets $fate to probe, keep, drop or refuse, on which all sources of the command must agree.
+# Sets $fate to probe, keep, drop or refuse; or to mixed if the sources of the command differ.
 decide() {
   fate=
   IFS=$nl
@@ -40,10 +44,8 @@ decide() {
     elif matches in_drop "$source"; then own=drop
     else own=refuse
     fi
-    [ "${fate:-$own}" = $own ] || { fate=refuse && [ $own = refuse ] || fate=mixed; }
-    fate=${fate:-$own}
-    [ "$fate" = refuse ] && return
-    [ "$fate" = mixed ] && return
+    [ $own = refuse ] && fate=refuse && return
+    [ "${fate:=$own}" = $own ] || { fate=mixed && return; }
   done
   # A link needs no such flag: under LTO each function keeps the flags of its own compile.
   [ "$fate" ] || if is_probe /; then fate=probe; else fate=drop; fi

@@ -28,6 +28,10 @@ def _run(job: str, fleet: str, output: str = "") -> None:
     plan = load_plan(Path(fleet))
     if job == "module":
         write_text(Path(output), generate_local(plan))
+    elif job == "guard":
+        from archflags.emit import guard
+
+        write_text(Path(output), guard.generate(plan))
     elif job == "refresh":
         from archflags.build.install import install
 

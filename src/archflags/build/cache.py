@@ -5,12 +5,16 @@ from __future__ import annotations
 import os
 import re
 import stat
+import time
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from archflags.errors import ArchflagsError
 from archflags.isa.levels import Target
 from archflags.plan.model import Plan
+
+_WEEK = 7 * 24 * 3600
 
 
 def digest(*parts: object) -> str:
@@ -33,9 +37,11 @@ def _private_fallback() -> Path:
 
 
 def cache_folder() -> Path:
-    """archflags' cache. Make and Autoconf cannot run a $CC that needs quoting, so its path never does."""
+    """A writable folder. Make and Autoconf cannot run a $CC that needs quoting, so it never does."""
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(os.path.abspath(base), "archflags")
+    if os.name != "posix":
+        return folder
     if re.fullmatch(r"[\w/.+@-]+", str(folder)):
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -49,3 +55,14 @@ def cache_folder() -> Path:
 def fleet_home(plan: Plan, tier: Target | None = None) -> Path:
     """The folder of a fleet file's launcher. It stays the same when the file's text changes."""
     return cache_folder() / digest(os.path.abspath(plan.fleet.path), tier and tier.name)
+
+
+def prune_homes() -> None:
+    """Remove old launchers whose fleet's folder is gone, as that of each sdist that pip builds is."""
+    for record in cache_folder().glob("*/fleet-folder"):
+        with suppress(OSError):
+            is_old = time.time() - record.parent.stat().st_mtime > _WEEK
+            if is_old and not os.path.exists(record.read_bytes()[:-1]):
+                import shutil
+
+                shutil.rmtree(record.parent)

@@ -9,13 +9,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from archflags.build.cache import digest, fleet_home
+from archflags.build.cache import digest, fleet_home, prune_homes
 from archflags.emit import tripwire
 from archflags.emit.launcher import generate_launcher, launcher_id
-from archflags.emit.render import fill
+from archflags.emit.render import TEMPLATES, fill
 from archflags.files import write_text
 from archflags.isa.levels import Target
 from archflags.plan.model import Plan
+from archflags.plan.tier_flags import UNFUSING_HEADER
 
 #: How the name of every folder of shims starts. The launcher knows it too.
 SHIMS = "archflags-shims-"
@@ -75,10 +76,14 @@ def install(plan: Plan, tier: Target | None = None) -> Installed:
     home, text = fleet_home(plan, tier), generate_launcher(plan, tier)
     name = "archflags-tier-launcher" if tier else "archflags-launcher"
     installed = Installed(home / name, launcher_id(text))
+    if not (home / "fleet-folder").exists():
+        prune_homes()
     write_text(home / "fleet-folder", f"{os.path.realpath(plan.fleet.path.parent)}\n")
     _renew_shims(installed.launcher, installed.id)
     write_text(installed.launcher, text, executable=True)
     if tier is None:
         installed.copy_of("fleet.h")
         _watch(plan, home)
+    elif "fma" in tier.features:
+        write_text(home / "unfuse.h", (TEMPLATES / UNFUSING_HEADER).read_text("utf-8"))
     return installed

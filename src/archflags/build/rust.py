@@ -101,7 +101,11 @@ def rust_switches(plan: Plan, tier: Target | None, environ: Mapping[str, str]) -
     ours = rust_flags(target)
     # Under an outer `exec`, the lower baseline wins. The levels' names sort as the levels do.
     if outer and not tier:
-        ours = [flag for flag in ours if flag in outer] if ours[0] == outer[0] else [min(ours[0], outer[0])]
+        ours = (
+            [flag for flag in ours if flag in outer]
+            if ours[0] == outer[0]
+            else [min(ours[0], outer[0])]
+        )
     encoded = "".join(f"\x1f{flag}" for flag in own if flag not in outer)
     encoded = re.sub(r"\x1f(-C|--codegen)[=\x1f]?target[-_]cpu=[^\x1f]*", "", encoded)
     _check_features(encoded, plan, target)

@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from archflags.build.cache import cache_folder
 from archflags.build.compilers import VARIABLES, Shims
 from archflags.build.install import Installed, install
-from archflags.build.switches import language_switches
+from archflags.build.rust import rust_switches
 from archflags.emit import tripwire
 from archflags.emit.cmake import LAUNCHER_VARIABLES
+from archflags.emit.go import go_level
 from archflags.isa.levels import Target
 from archflags.plan.model import Plan
 
 Variables = dict[str, str]
+
+_CROSS_VARIABLES = ("CARGO_BUILD_TARGET", "CROSS_COMPILE")
+_CROSS = (
+    r"(--target|--host|--cross-compile-prefix|--cross-prefix|CARGO_BUILD_TARGET|CROSS_COMPILE)[= ]"
+    r"(aarch64|arm|i[3-6]86|loongarch|mips|powerpc|ppc|riscv|s390|sparc|thumb|wasm)[\w.]*-"
+)
 
 
 def install_launcher(plan: Plan, tier: Target | None = None) -> Path:
@@ -70,6 +78,12 @@ def _autoconf(installed: Installed, environ: Mapping[str, str]) -> Variables:
     return {"CONFIG_SITE": str(installed.copy_of("config.site")), "ARCHFLAGS_CONFIG_SITE": theirs}
 
 
+def _is_cross_build(command: Sequence[str], environ: Mapping[str, str]) -> bool:
+    """Whether a default $CC or an x86 CPU in RUSTFLAGS would get in the way."""
+    settings = [f"{name}={environ.get(name, '')}" for name in _CROSS_VARIABLES]
+    return re.search(_CROSS, " ".join([*command, *settings])) is not None
+
+
 def build_environment(
     plan: Plan,
     tier: Target | None = None,
@@ -82,7 +96,7 @@ def build_environment(
     installed = install(plan, tier)
     launcher = installed.launcher
     others = "" if tier else environ.get("ARCHFLAGS_LAUNCHERS")
-    crossing = is_cross_build(command, environ)
+    crossing, go = _is_cross_build(command, environ), go_level(tier or plan.baseline)
     return {
         **({"ARCHFLAGS_TIER_LAUNCHER": str(launcher)} if tier else {}),
         "ARCHFLAGS_LAUNCHERS": _leading(launcher, others, "\n"),
@@ -91,9 +105,7 @@ def build_environment(
         **_tripwire(installed, environ),
         **_caches(installed, environ),
         **_autoconf(installed, environ),
-        **({} if crossing else language_switches(plan, tier, environ)),
+        **({} if crossing else rust_switches(plan, tier, environ)),
+        # A lower level that is already set, by the user or an outer `exec`, stands.
+        "GOAMD64": go if tier else min(go, environ.get("GOAMD64") or go),
     }
-
-
-def is_cross_build(command: Sequence[str], environ: Mapping[str, str]) -> bool:
-    return False

@@ -20,7 +20,7 @@ LAUNCHER_VARIABLES = tuple(
     f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "Fortran", "CUDA")
 )
 
-_FUNCTIONS = ("hold", "python", "verify")
+_FUNCTIONS = ("write", "hold", "python", "guard", "multiversion", "verify")
 
 
 def literal(text: str) -> str:
@@ -69,7 +69,9 @@ def _module(plan: Plan, fleet: str, guard: str) -> str:
 
 def generate(plan: Plan) -> str:
     """The module to commit: it needs no Python, and names no path of this machine."""
-    return _module(plan, plan.fleet.path.name, "")
+    from archflags.emit import guard
+
+    return _module(plan, plan.fleet.path.name, guard.generate(plan))
 
 
 def generate_local(plan: Plan) -> str:

@@ -6,14 +6,15 @@ import zlib
 from collections.abc import Iterable
 from shlex import quote
 
-from archflags.catalog.compilers import FAMILIES, Version
+from archflags import __version__
 from archflags.emit.patterns import matcher
 from archflags.emit.render import fill
+from archflags.emit.steps import target_arms, tuning_arms
 from archflags.emit.verdicts import most_telling_first, verdicts
 from archflags.isa.features import FEATURES, Features, in_table_order
 from archflags.isa.levels import Target
-from archflags.plan.flags import Step, flag_steps, portable_flags
 from archflags.plan.model import Plan
+from archflags.plan.tier_flags import WAIVING_FLAGS, same_answer_flags
 from archflags.text import grouped, shortened, some
 
 #: Compilers' names, without a target before them or a version after.
@@ -22,8 +23,6 @@ COMPILER_STEMS = (
     *("flang", "icx", "icpx", "ifx", "icc", "icpc", "ifort", "nvc", "nvc++", "nvfortran", "nvcc"),
     *("mpicc", "mpicxx", "mpic++", "mpif77", "mpif90", "mpifort"),
 )
-
-_PARTS = ("fleet", "compiler", "arguments", "sources", "seal", "main")
 
 
 def _arm(patterns: Iterable[str], action: str) -> str:
@@ -34,36 +33,6 @@ def _arm(patterns: Iterable[str], action: str) -> str:
             lines.append("")
         lines[-1] += f"{pattern}|"
     return "    " + "\\\n    ".join(lines).removesuffix("|") + f") {action} ;;"
-
-
-def _number(version: Version) -> int:
-    major, minor, patch, *_ = (*version, 0, 0)
-    return major * 10000 + minor * 100 + patch
-
-
-def _assignments(target: Target, flags: list[str]) -> str:
-    extras = [FEATURES[name].flag for name in in_table_order(target.extras)]
-    values = {
-        "level": [flag for flag in flags if flag not in extras],
-        "extras": [flag for flag in flags if flag in extras],
-    }
-    return " ".join(f"{name}={quote(' '.join(words))}" for name, words in values.items() if words)
-
-
-def _step_line(target: Target, step: Step) -> str:
-    test = f'[ "$version" -ge {_number(step.since)} ]'
-    if step.until:
-        test += f' && [ "$version" -lt {_number(step.until)} ]'
-    return f"      {test} && {_assignments(target, step.flags)} && return"
-
-
-def _steps(target: Target) -> str:
-    lines = []
-    for family in FAMILIES:
-        if family != "msvc":
-            steps = flag_steps(target, family)
-            lines += [f"    {family})", *(_step_line(target, step) for step in steps), "      ;;"]
-    return "\n".join([*lines, _arm(["*"], _assignments(target, portable_flags(target)))])
 
 
 def _flag_arms(lacks: dict[str, str]) -> str:
@@ -81,10 +50,9 @@ def _host_arms(plan: Plan, missing: Features) -> str:
     arms = []
     for lacking, features in by_kinds.items():
         names = sorted(host.name for kind in lacking for host in kinds[kind])
-        listed = some(shortened(name, 60) for name in names[:5]) + (
-            f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-        )
-        arms.append(_arm(features, f"hosts={quote(listed + (' lack' + 's' * (len(names) == 1)))}"))
+        listed = some(shortened(name, 60) for name in names)
+        verb = "lacks" if len(names) == 1 else "lack"
+        arms.append(_arm(features, f"hosts={quote(f'{listed} {verb}')}"))
     return "\n".join(arms)
 
 
@@ -105,19 +73,22 @@ def generate_launcher(plan: Plan, tier: Target | None = None) -> str:
             f" {name}:{FEATURES[name].macro}" for name in most_telling_first(missing)
         ),
         "present": " ".join(FEATURES[name].macro for name in in_table_order(allowed)),
-        "steps": _steps(target),
-        "tuning": "    *) ;;",
+        "steps": target_arms(target),
         "flags": _flag_arms(verdicts(allowed)),
         "keep": matcher(fleet.keep),
         "drop": matcher(fleet.drop),
         "has_keep": "yes" if fleet.keep else "",
-        "waivers": "false",
         "stems": "|".join((*COMPILER_STEMS, "gcc[0-9]*", "g++[0-9]*")),
     }
+    if tier:
+        rules["tuning"] = tuning_arms(tier)
+        rules["same_answers"] = " ".join(same_answer_flags(tier))
+        rules["waivers"] = "|".join(WAIVING_FLAGS)
+    parts = ["fleet", "compiler", "arguments", "sources", "seal", *["tier"] * bool(tier), "main"]
     name = shortened(fleet.path.name, 100)
     return fill(
-        *(f"launcher/{part}.sh" for part in _PARTS),
-        id=f"{zlib.crc32(repr(rules).encode()):08x}",
+        *(f"launcher/{part}.sh" for part in parts),
+        id=f"{zlib.crc32(repr([__version__, rules]).encode()):08x}",
         fleet_comment=name,
         fleet=quote(name),
         hosts=_host_arms(plan, missing),

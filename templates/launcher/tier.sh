@@ -1,0 +1,34 @@
+# ---- This launcher builds a dispatch tier
+
+waives_same_answers() { case $1 in @waivers@) ;; *) false ;; esac; }
+
+pick_tuning() {
+  case $family in
+@tuning@
+  esac
+}
+
+# Sets $tuning, and adds to $last. Every tier must round as the baseline does.
+add_tier_flags() {
+  pick_tuning
+  if [ -z "$waived" ] && [ "$family" != nvhpc ]; then
+    tuning="$tuning @same_answers@"
+    [ "$family$nvcc" = gcc ] && [ $((version / 10000)) = 12 ] && [ -f "$home/unfuse.h" ] &&
+      takes_headers && last="$last -include \"\$home/unfuse.h\""
+  fi
+
+  # `archflags wheel` keeps its scratch folders out of the code with lines of OLD=NEW.
+  case $family$nvcc/$((version / 10000)) in
+    gcc/[0-7] | clang/[0-9]) ;;
+    gcc/* | clang/*)
+      IFS=$nl
+      set -- $ARCHFLAGS_PATH_MAP
+      unset IFS
+      while [ $# -gt 0 ]; do
+        eval "map$#=\$1"
+        last="$last \"-ffile-prefix-map=\$map$#\""
+        shift
+      done
+      ;;
+  esac
+}
