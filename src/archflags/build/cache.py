@@ -37,7 +37,7 @@ def _private_fallback() -> Path:
 
 
 def cache_folder() -> Path:
-    """A writable folder. Make and Autoconf cannot run a $CC that needs quoting, so it never does."""
+    """A writable folder whose path needs no quoting: Make and Autoconf split $CC at spaces."""
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(os.path.abspath(base), "archflags")
     if os.name != "posix":
@@ -58,7 +58,7 @@ def fleet_home(plan: Plan, tier: Target | None = None) -> Path:
 
 
 def prune_homes() -> None:
-    """Remove old launchers whose fleet's folder is gone, as that of each sdist that pip builds is."""
+    """Remove old launchers whose fleet is gone: pip unpacks each sdist to a new folder."""
     for record in cache_folder().glob("*/fleet-folder"):
         with suppress(OSError):
             is_old = time.time() - record.parent.stat().st_mtime > _WEEK

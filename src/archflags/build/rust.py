@@ -1,4 +1,4 @@
-"""RUSTFLAGS for a build. It overrides Cargo's configuration, so it takes over the flags found there."""
+"""RUSTFLAGS for a build. It overrides Cargo's configuration, so it takes over those flags."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 
 from archflags.emit.cargo import rust_flags
 from archflags.errors import ArchflagsError
-from archflags.files import MIB, read_text
+from archflags.files import MIB, read_bytes
 from archflags.isa.features import find_feature
 from archflags.isa.levels import Target
 from archflags.plan.model import Plan
@@ -50,15 +50,15 @@ def _configurations(environ: Mapping[str, str]) -> Iterator[dict[str, Any]]:
     folders = [home, *(folder / ".cargo" for folder in reversed((Path.cwd() / "_").parents))]
     for folder in dict.fromkeys(folders):
         for path in list(filter(os.path.isfile, (folder / "config", folder / "config.toml")))[:1]:
-            text = read_text(path, MIB)
-            if "rustflags" not in text:
+            data = read_bytes(path, MIB)
+            if b"rustflags" not in data:
                 continue
             if sys.version_info >= (3, 11):
                 import tomllib
             else:
                 import tomli as tomllib
             try:
-                yield tomllib.loads(text)
+                yield tomllib.loads(data.decode())
             except ValueError as error:
                 raise ArchflagsError(f"it is not TOML: {error}", "Correct it.", path) from None
 
