@@ -46,6 +46,7 @@ NANOBIND = {
     add_compile_options(-march=native)
     add_library(core SHARED core.cpp)
     nanobind_add_module(m NOMINSIZE m.cpp)
+    set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     target_link_libraries(m PRIVATE core)
     set_target_properties(m PROPERTIES INSTALL_RPATH $ORIGIN/lib)
     install(TARGETS m DESTINATION demo)

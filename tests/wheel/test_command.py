@@ -194,3 +194,26 @@ def test_an_interruption_ends_the_builds_and_leaves_nothing(tmp_path, number):
         assert build.read() == ""
     assert process.wait() == 128 + number
     assert not os.listdir(scratch) and not (tmp_path / "dist").exists()
+
+
+def test_every_tier_gives_the_same_answer(tmp_path):
+    source = module("m", "a * b + c != 0", "volatile double a = 0.1, b = 10, c = -1;")
+    site = Site(
+        wheel_of(scripted(tmp_path, f"{COMPILE} -O2 m.c", {"m.c": source}), tmp_path / "out")
+    )
+    assert site.output("import m; print(m.value())", "Dhyana") == "0"
+
+
+def test_rust_gets_the_tier(tmp_path):
+    need("rustc", "cargo")
+    files = {
+        "Cargo.toml": "[package]\nname = 'k'\nversion = '1.0.0'\n[lib]\ncrate-type = ['staticlib']",
+        "src/lib.rs": """#[no_mangle]
+        pub extern "C" fn level() -> i32 { if cfg!(target_feature = "avx2") { 3 } else { 1 } }""",
+        "m.c": module("m", "level()", "int level(void);"),
+    }
+    script = f"cargo build --offline; {COMPILE} -s m.c target/debug/libk.a"
+    shared = {"CARGO_TARGET_DIR": tmp_path / "target"}
+    site = Site(wheel_of(scripted(tmp_path, script, files), tmp_path / "out", env=shared))
+    assert site.output("import m; print(m.value())") == str(HERE)
+    assert site.output("import m; print(m.value())", "core2duo") == "1"

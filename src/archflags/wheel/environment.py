@@ -41,6 +41,8 @@ def tier_environment(
     (folder / "tmp").mkdir()
     variables = {
         **_SAME_BYTES,
+        # From 1.25, Go fuses multiplies and adds at v3, and the tiers' answers would differ.
+        "GOCOMPILEDEBUG": "fmahash=qn",
         **dict.fromkeys(_PARALLELISM, str(cores)),
         **{name: value for name, value in environ.items() if name not in _DROPPED},
         "PWD": str(source.copy / source.project),
