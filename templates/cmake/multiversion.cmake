@@ -40,44 +40,58 @@ function(archflags_multiversion target)
       "Name it: archflags_multiversion(${target} FLEET path/to/fleet.yaml SOURCES ...)")
   endif()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${fleet}")
-
-  # The mark picks out this target's compiles of these sources, and changes with the tiers.
-  get_property(tiers GLOBAL PROPERTY ARCHFLAGS_TIERS)
-  file(MD5 "${fleet}" contents)
-  string(MD5 mark "${target} ${tiers} ${contents}")
-  string(SUBSTRING "${mark}" 0 8 mark)
-  set_property(SOURCE ${sources} TARGET_DIRECTORY ${target}
-    APPEND PROPERTY COMPILE_DEFINITIONS ARCHFLAGS_MULTIVERSION_${mark})
   set_property(SOURCE ${sources} TARGET_DIRECTORY ${target} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
+  # Make rebuilds when a definition changes, but not when a launcher does.
+  get_property(tiers GLOBAL PROPERTY ARCHFLAGS_TIERS)
+  string(MD5 mark "${target} ${sources} ${tiers}")
+  string(SUBSTRING "${mark}" 0 8 mark)
+  set_property(TARGET ${target} APPEND PROPERTY COMPILE_DEFINITIONS ARCHFLAGS_MULTIVERSION_${mark})
+
   _archflags_python(python)
-  string(REPLACE "'" "'\\''" python "${python}")
-  string(REPLACE "'" "'\\''" fleet "${fleet}")
+  foreach(text python fleet sources)
+    string(REPLACE "'" "'\\''" ${text} "${${text}}")
+  endforeach()
+  list(JOIN sources "' \\\n    '" sources)
   get_property(folder GLOBAL PROPERTY ARCHFLAGS_FOLDER)
   set(launcher "${folder}/multiversion-${mark}")
   _archflags_write("${launcher}" "#!/bin/sh
-# Made by archflags_multiversion(${target}): marked sources are compiled once for each tier.
+# Made by archflags_multiversion(${target}): these sources are compiled once for each tier.
 # Under `archflags wheel`, the whole build is for one tier already.
-[ \"$ARCHFLAGS_TIER_LAUNCHER\" ] || case \" $* \" in *' -DARCHFLAGS_MULTIVERSION_${mark} '*' -c '*)
-  exec '${python}' -m archflags.dispatch.launch '${fleet}' \"$@\"
-esac
+[ \"$ARCHFLAGS_TIER_LAUNCHER\" ] && exec \"$@\"
+before=
+for word do
+  [ \"$before\" = -c ] && for source in \\
+    '${sources}'
+  do
+    [ \"$word\" -ef \"$source\" ] && exec '${python}' -m archflags.dispatch.launch '${fleet}' \"$@\"
+  done
+  before=$word
+done
 exec \"$@\"
 ")
   set_property(TARGET ${target} APPEND PROPERTY _ARCHFLAGS_MULTIVERSION "${launcher}")
-  _archflags_launch_multiversion(${target})
-  if(NOT CMAKE_VERSION VERSION_LESS 3.19)
-    # Once more at the end, in case the project sets a launcher after this call.
-    cmake_language(EVAL CODE "cmake_language(DEFER DIRECTORY [==[${CMAKE_SOURCE_DIR}]==]
-      CALL _archflags_launch_multiversion ${target})")
+
+  # The project may set a launcher of its own after this call.
+  get_property(waiting GLOBAL PROPERTY _ARCHFLAGS_MULTIVERSION)
+  set_property(GLOBAL APPEND PROPERTY _ARCHFLAGS_MULTIVERSION ${target})
+  if(NOT waiting AND CMAKE_VERSION VERSION_LESS 3.19)
+    variable_watch(CMAKE_CURRENT_LIST_DIR _archflags_launch_multiversion)
+  elseif(NOT waiting)
+    cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}"
+      CALL cmake_language DEFER CALL _archflags_launch_multiversion)
   endif()
 endfunction()
 
-function(_archflags_launch_multiversion target)
-  get_property(ours TARGET ${target} PROPERTY _ARCHFLAGS_MULTIVERSION)
-  list(REMOVE_DUPLICATES ours)
-  foreach(property C_COMPILER_LAUNCHER CXX_COMPILER_LAUNCHER)
-    get_property(own TARGET ${target} PROPERTY ${property})
-    list(REMOVE_ITEM own ${ours})
-    set_property(TARGET ${target} PROPERTY ${property} ${ours} ${own})
+function(_archflags_launch_multiversion)
+  get_property(targets GLOBAL PROPERTY _ARCHFLAGS_MULTIVERSION)
+  foreach(target IN LISTS targets)
+    get_property(ours TARGET ${target} PROPERTY _ARCHFLAGS_MULTIVERSION)
+    list(REMOVE_DUPLICATES ours)
+    foreach(property C_COMPILER_LAUNCHER CXX_COMPILER_LAUNCHER)
+      get_property(own TARGET ${target} PROPERTY ${property})
+      list(REMOVE_ITEM own ${ours})
+      set_property(TARGET ${target} PROPERTY ${property} ${ours} ${own})
+    endforeach()
   endforeach()
 endfunction()

@@ -25,7 +25,7 @@ PROJECT = {
         add_library(settings INTERFACE)
         target_compile_definitions(settings INTERFACE "TEXT=\\"a b\\"")
         add_custom_command(OUTPUT made.c COMMAND ${CMAKE_COMMAND} -E copy
-          ${CMAKE_CURRENT_SOURCE_DIR}/made.in made.c)
+          ${CMAKE_CURRENT_SOURCE_DIR}/made.in made.c VERBATIM)
         add_library(kernels STATIC first.c other.c)
         archflags_multiversion(kernels SOURCES first.c second.cpp made.c)
         target_include_directories(kernels PRIVATE include)

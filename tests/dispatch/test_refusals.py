@@ -34,7 +34,7 @@ def attempt(folder, text, name="source.c", flags=("-O2", "-w"), **options):
 def test_exported_data_that_differs(tmp_path, text):
     result = attempt(tmp_path, text)
     assert result.returncode == 2
-    assert "source.c: exported data differs" in result.stderr and "culprit" in result.stderr
+    assert "exported data differs" in result.stderr and "culprit" in result.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["fleet.yaml", "source.c"]
 
 

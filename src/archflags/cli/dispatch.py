@@ -38,7 +38,7 @@ def command(
       archflags dispatch fleet.yaml kernels.c -o kernels.o -- -O3 -fPIC
     """
     from archflags.build.identify import compiler_command
-    from archflags.dispatch.compiling import Request, is_cxx
+    from archflags.dispatch.compiling import CXX_SUFFIXES, Request
     from archflags.dispatch.flags import sort_flags
     from archflags.dispatch.make import make_object
     from archflags.plan.resolve import load_plan
@@ -48,7 +48,7 @@ def command(
     sources = [Path(word) for word in words[: max(len(words) - len(flags), 0)]]
     if not sources:
         raise ArchflagsError("no source was given", "Name the sources before the `--`.")
-    if compiler is None and all(is_cxx(source, flags) for source in sources):
+    if compiler is None and all(source.suffix in CXX_SUFFIXES for source in sources):
         compiler = os.environ.get("CXX")
     driver = compiler_command(compiler)
     if not any(word.startswith("-O") for word in (*driver, *flags)):

@@ -1,4 +1,4 @@
-"""Running the compiles: every source for every tier, the resolver, and the preprocessor for C++."""
+"""Running the compiles: every source for every tier, and the resolver."""
 
 from __future__ import annotations
 
@@ -15,15 +15,15 @@ from archflags.build.cache import cache_folder, digest
 from archflags.build.install import install
 from archflags.dispatch.flags import SPLITTING, Flags
 from archflags.dispatch.stubs import RESOLVER_FLAGS, resolver_source
-from archflags.dispatch.vectors import register_bytes
+from archflags.dispatch.vectors import may_hold_wide_vectors
 from archflags.emit.cpuid import tier_labels
 from archflags.errors import ArchflagsError
 from archflags.files import replacing
 from archflags.isa.levels import Target
 from archflags.plan.model import Plan
 
-_CXX_SUFFIXES = (".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP")
-SUFFIXES = (".c", ".s", ".S", *_CXX_SUFFIXES)
+CXX_SUFFIXES = (".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP")
+SUFFIXES = (".c", ".s", ".S", *CXX_SUFFIXES)
 
 # What a launcher that ran before us left for the next one. A tier's launcher starts afresh.
 _HANDED_ON = tuple(
@@ -43,13 +43,9 @@ class Request(NamedTuple):
 class Compiled(NamedTuple):
     #: For each tier, an object for each source. A depfile lies beside each, if asked for.
     objects: list[list[Path]]
-    #: The baseline's C++ sources, preprocessed.
+    #: The sources, preprocessed for the best tier.
     texts: list[str]
     resolver: Path
-
-
-def is_cxx(source: Path, flags: Sequence[str] = ()) -> bool:
-    return source.suffix in _CXX_SUFFIXES or "c++" in flags or "-xc++" in flags
 
 
 def _environment() -> dict[str, str]:
@@ -61,7 +57,7 @@ def _environment() -> dict[str, str]:
 
 def _resolver(compiler: Sequence[str], targets: Sequence[Target]) -> Path:
     source = resolver_source(targets)
-    path = cache_folder() / "resolvers" / f"{digest(source, RESOLVER_FLAGS)}.o"
+    path = cache_folder() / "resolvers" / f"{digest(source, list(compiler), RESOLVER_FLAGS)}.o"
     if not path.exists():
         with replacing(path) as scratch:
             done = subprocess.run(
@@ -95,14 +91,13 @@ def compile_tiers(
             raise ArchflagsError(f"it does not compile for {target.name}", file=source)
         return done.stdout
 
-    def build(target: Target, source: Path, output: Path) -> None:
-        depending = (
-            [*flags.depending, "-MF", str(output.with_suffix(".d"))] if flags.depending else []
-        )
-        # Only debug information tells which functions take vectors.
-        is_wider = register_bytes(target) > register_bytes(targets[-1])
-        describing = ["-g"] * (is_wider and target == targets[0])
-        run(target, source, *SPLITTING, *depending, *describing, "-o", output, "-c")
+    def build(target: Target, source: Path, output: Path) -> str:
+        """Returns the preprocessed source for the best tier, and nothing for the others."""
+        text = run(target, source, "-E", "-P") if target == targets[0] != targets[-1] else ""
+        describing = ["-g"] if may_hold_wide_vectors(text) else []
+        depfile = ["-MF", str(output.with_suffix(".d"))] if flags.depending else []
+        run(target, source, *SPLITTING, *flags.depending, *depfile, *describing, "-o", output, "-c")
+        return text
 
     launchers = {target: install(request.plan, target).launcher for target in targets}
     objects = [
@@ -117,13 +112,6 @@ def compile_tiers(
             for target, outputs in zip(targets, objects, strict=True)
         ]
         resolver = pool.submit(_resolver, request.compiler, targets)
-        texts = [
-            pool.submit(run, targets[-1], source, "-E", "-P")
-            for source in request.sources
-            if is_cxx(source, flags.common) or "++" in Path(request.compiler[-1]).name
-        ]
-        for future in builds:
-            future.result()
-        return Compiled(objects, [text.result() for text in texts], resolver.result())
+        return Compiled(objects, [future.result() for future in builds], resolver.result())
     finally:
         pool.shutdown(cancel_futures=True)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-_FINAL = r"\b(?:class|struct)\b([^;{}]{1,300}?)\bfinal\s*[:{]"
+_FINAL = r"(?:class|struct)\s([^;{}]{1,300}?)\sfinal\s*[:{]"
 _INSTANTIATION = r"[;{}]\s*template\s+([^<\s;][^;{}]*);"
 
 
@@ -24,7 +24,7 @@ def _mangled_names(declarations: Iterable[str]) -> list[str]:
 
 
 class Declarations:
-    def __init__(self, texts: Iterable[str] = ()) -> None:
+    def __init__(self, texts: Iterable[str]) -> None:
         text = ";" + ";".join(texts)
         self._final = _mangled_names(re.findall(_FINAL, text))
         # Doubled, so that the `;` that ends one instantiation can also start the next.

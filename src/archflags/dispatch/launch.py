@@ -18,11 +18,13 @@ def _say(message: str) -> None:
 
 
 def _run(fleet: str, *command: str) -> None:
-    compiler = list(takewhile(lambda word: not word.startswith(("-", "@")), command))
-    flags = list(command[len(compiler) :])
+    words = list(takewhile(lambda word: not word.startswith(("-", "@")), command))
+    flags = list(command[len(words) :])
+    # Another call of archflags_multiversion may name the same source.
+    compiler = [word for word in words if not Path(word).name.startswith("multiversion-")]
 
     def take(option: str) -> Path:
-        """CMake ends each compile with these two options."""
+        """CMake puts these two options after the project's flags."""
         place = len(flags) - 1 - flags[::-1].index(option)
         flags.pop(place)
         return Path(flags.pop(place))

@@ -28,8 +28,15 @@ class _Entry(NamedTuple):
     children: list[_Entry]
 
 
-def register_bytes(target: Target) -> int:
+def _register_bytes(target: Target) -> int:
     return 64 if "avx512f" in target.features else 32 if "avx" in target.features else 16
+
+
+def may_hold_wide_vectors(preprocessed: str) -> bool:
+    """Whether a compile with debug information is worth its time."""
+    return bool(
+        re.search(r"vector_size_*\s*\((?!\s*(2|4|8|16)\s*\))|ext_vector_type", preprocessed)
+    )
 
 
 class _Types:
@@ -83,8 +90,10 @@ def _parameters(function: _Entry) -> Iterator[_Entry]:
             yield from _parameters(child)
 
 
-def wide_functions(path: Path, parsed: Object, baseline: Target) -> set[str]:
-    """The symbols whose signature holds a vector too wide for the baseline's registers."""
+def wide_functions(path: Path, parsed: Object, tier: Target, baseline: Target) -> set[str]:
+    """The symbols of a tier's object whose signature the baseline would read differently."""
+    if _register_bytes(tier) == _register_bytes(baseline):
+        return set()
     tables = (section for section in parsed.sections if section.name == ".debug_abbrev")
     if not any(_VECTOR_ATTRIBUTE in s.data or s.flags & SHF_COMPRESSED for s in tables):
         return set()
@@ -93,5 +102,5 @@ def wide_functions(path: Path, parsed: Object, baseline: Target) -> set[str]:
         entry.values.get("linkage_name") or entry.values.get("name", "")
         for entry in types.entries.values()
         if entry.tag == "subprogram"
-        and max(map(types.vector_bytes, [entry, *_parameters(entry)])) > register_bytes(baseline)
+        and max(map(types.vector_bytes, [entry, *_parameters(entry)])) > _register_bytes(baseline)
     }

@@ -27,22 +27,25 @@ _CLANGS = ("clang", "icx")
 
 def tuning_steps(target: Target, family: str) -> list[Step]:
     """Flags for speed, newest compiler first. A version that no step covers gets none."""
+    if family != "gcc" and family not in _CLANGS:
+        return []
     flags = ["-mtune=generic"]
-    if "avx512f" in target.features:
-        flags.append("-mprefer-vector-width=512")
-    if family == "gcc":
-        # GCC neither unrolls nor interleaves a vector loop unasked.
-        if "avx2" in target.features:
-            flags.append("-funroll-loops")
-        # Every AVX-512 CPU's own tuning has gathers. Those of Hygon and early Zen are slow.
-        if "avx512f" in target.features:
-            flags.append("-mtune-ctrl=use_gather")
+    if "avx2" not in target.features:
         return [Step((9,), flags)]
+    width = 512 if "avx512f" in target.features else 256
+    if width == 512:
+        flags.append("-mprefer-vector-width=512")
     if family in _CLANGS:
         # A short loop that straddles two cache lines takes a cycle more.
-        aligned = [Step((14,), [*flags, "-falign-loops=64"])] if "avx2" in target.features else []
-        return [*aligned, Step((7,), flags)]
-    return []
+        return [Step((14,), [*flags, "-falign-loops=64"]), Step((9,), flags)]
+    # GCC neither unrolls nor interleaves a vector loop unasked.
+    flags.append("-funroll-loops")
+    if width == 512:
+        # Every AVX-512 CPU's own tuning has gathers. Those of Hygon and early Zen are slow.
+        flags.append("-mtune-ctrl=use_gather")
+    # Generic tuning copies and clears with SSE or with `rep`, which is slow to start on AMD.
+    copying = [f"-mmove-max={width}", f"-mstore-max={width}", "-mstringop-strategy=libcall"]
+    return [Step((12,), flags + copying), Step((9,), flags)]
 
 
 def same_answer_flags(target: Target) -> list[str]:

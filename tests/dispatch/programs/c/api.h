@@ -2,7 +2,8 @@ typedef int (*getter)(void);
 struct ops { getter get; const char *name; int *counter; };
 struct entry { const char *name; getter get; };
 
-extern int constructed, shared_counter, *counter_address, table[64];
+extern volatile int constructed;
+extern int shared_counter, *counter_address, table[64];
 extern __thread int per_thread;
 extern const struct ops ops;
 extern const char *version, *const built;

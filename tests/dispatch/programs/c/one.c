@@ -2,7 +2,8 @@
 #include "api.h"
 #include "level.h"
 
-int constructed, shared_counter = 5, table[64];
+volatile int constructed;
+int shared_counter = 5, table[64];
 __thread int per_thread = 7;
 void (*at_end)(int);
 static int private_counter = 10, count, constructed_as;
