@@ -86,10 +86,10 @@ notice() {
   classify "$@"
   case $flag in -march=native | -mtune=native | -mcpu=native) native=$1 ;; esac
   case $kind in
-    march) march=$flag ;;
+    march) march=$flag march_word=$1 ;;
     width) width=$flag && return ;;
     switch) look_up "$flag" && [ -z "$lacks" ] && return; switches="$switches $flag" ;;
-    '') [ "$tier" ] && waives_same_answers "$1" && waived=yes; return ;;
+    '') [ "$tier" ] && notice_waiver "$1"; return ;;
   esac
   [ "$spot" = "$index:$2" ] || spot=$index:$2 spots="$spots $spot"
 }
@@ -106,7 +106,7 @@ each_listed() {
 
 # The one pass over all arguments. $spots gets those that may need a change, as INDEX:OPTION.
 scan() {
-  index=0 option='' spot='' spots='' native='' march='' switches='' waived='' width='' stage=link
+  index=0 option='' spot='' spots='' native='' march='' switches='' width='' stage=link
   sources='' language='' output='' depends='' query='' host_compiler='' tracked=''
   machine='' architectures='' final=
   for word do
@@ -152,7 +152,7 @@ scan_word() {
     -m* | -tp=* | -x[[:upper:]]* | -xhost | --machine?*) notice "$word" '' ;;
     -o?*) output=${word#-o} ;;
     -x?*) language=${word#-x} language=${language#none} ;;
-    -?*) [ "$tier" ] && waives_same_answers "$word" && waived=yes ;;
+    -?*) [ "$tier" ] && notice_waiver "$word" ;;
     *) if [ "$language" ] || is_source "$word"; then sources=$sources$word$nl; fi ;;
   esac
 }

@@ -109,7 +109,7 @@ identify() {
 
 # Prints a missing feature, or a macro of an unknown one, that these flags enable.
 enabled_by() {
-  plain=$(macros -march=x86-64)
+  plain=$(macros -march=x86-64 $narrow)
   [ "$plain" ] || { echo "unknown" && return; }
   enabled=$(macros -march=x86-64 "$@")
   # Flags that the compiler rejects are left for it to report.

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Made by archflags from @fleet_comment@. Usage: archflags-launcher [ccache] COMPILER ARGUMENTS...
 # It holds one compiler command to @target@.
-# shellcheck disable=SC2086,SC3013  # Flags are split on purpose, and every sh has -nt.
+# Flags are split on purpose, every sh has -nt, and a fleet's patterns may overlap.
+# shellcheck disable=SC2086,SC3013,SC2221,SC2222
 set -f
 id=@id@
 fleet=@fleet@

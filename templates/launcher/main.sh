@@ -95,6 +95,8 @@ hold() {
     "Take the flag out of that wrapper or its configuration, or use the compiler itself."
 
   asked=$march source=${sources%%"$nl"*} fate=
+  # A probe for Intel's flag must fail where it would have, or the project takes GCC for icx.
+  case $family/$native in gcc/-x* | clang/-x*) is_probe "$source" && return ;; esac
   [ "$march" = -march=native ] && march=
   find_unwanted
   [ "$unwanted" ] && decide
@@ -121,9 +123,9 @@ hold() {
   elif [ "$sources" ]; then record compiled "" "$source"
   fi
 
-  [ "$tier" ] && add_tier_flags
-  if [ "$march" ]; then lead_with $extras $tuning
-  elif [ "$narrow" ] && [ -z "$asked" ]; then :
+  [ "$tier" ] && ! only_assembles && add_tier_flags
+  if only_assembles || { [ "$narrow" ] && [ -z "$asked" ]; }; then :
+  elif [ "$march" ]; then lead_with $extras $tuning
   elif [ "$sources$query$asked" ]; then lead_with $level $extras $tuning
   fi
   # A header that changes with the fleet gets into the depfile, so that Make and Ninja rebuild.

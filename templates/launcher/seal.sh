@@ -24,7 +24,7 @@ promised_code() {
       $1 == "Visibility:" && (/ forced_by_abi/ || / weak/ && !/ comdat/) { print name }
     ' "$scratch.dump"
   else
-    ARCHFLAGS_FINAL=1 "$compiler" "$@" -w -S -emit-llvm -Xclang -disable-llvm-passes &&
+    ARCHFLAGS_FINAL=1 "$compiler" "$@" -w -S -emit-llvm -Xclang -disable-llvm-passes -o "$output" &&
       awk '/^(define|@[^ ]+ =) weak(_odr)? / && match($0, /@[^ (]+/) {
         print substr($0, RSTART + 1, RLENGTH - 1)
       }' "$output"

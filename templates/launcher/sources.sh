@@ -12,6 +12,11 @@ is_probe() {
   esac
 }
 
+# Clang warns of flags that it has no use for.
+only_assembles() {
+  [ "$language" = assembler ] || [ "$language$sources" = "${source%.s}.s$nl" ]
+}
+
 takes_headers() {
   case $source in *.[cC] | *.cc | *.cpp | *.cxx | *.c++ | *.cu) ! is_probe "$source" ;; *) false ;; esac
 }
@@ -53,6 +58,7 @@ decide() {
 
 refuse() {
   case $path in /*) pattern=${path##*/} ;; *) pattern=$path ;; esac
+  [ "$culprit" = "$march" ] && case $march_word in -*) culprit=$march_word ;; esac
   who_lacks "$feature"
   if [ "$hosts" ]; then cause="$culprit needs $feature, which $hosts"
   else cause="$culprit enables instructions that no host of $fleet is known to have ($feature)"

@@ -1,6 +1,7 @@
 # ---- This launcher builds a dispatch tier
 
-waives_same_answers() { case $1 in @waivers@) ;; *) false ;; esac; }
+waived=
+notice_waiver() { case $1 in @waivers@) waived=yes ;; esac; }
 
 pick_tuning() {
   case $family in

@@ -107,8 +107,7 @@ def test_nested_response_files(project, launcher):
     [
         *("-mavx2", "-march=haswell", "-msse4", "-mabm", "-mcrc32", "-msse2avx", "-xCORE-AVX2"),
         *("-Wp,-mavx2", "-march=x86-64 -march=haswell", "-march=native -mavx2", "-m32 -mavx"),
-        # GCC leaves AVX on.
-        "-mavx2 -mno-avx2",
+        "-march=haswell -mno-avx2",
     ],
 )
 def test_a_flag_that_a_host_lacks_is_refused(launcher, flags):
@@ -172,8 +171,10 @@ def test_links_lose_what_a_host_lacks(launcher):
 
 def test_assembly_and_fortran_compile_without_warnings(project):
     launcher = launcher_for(project, HASWELL + "require: [pclmul]\n")
-    write(project, {"a.s": "nop\n", "a.f90": "end\n"})
+    write(project, {"a.s": "nop\n", "b.S": "nop\n", "a.f90": "end\n"})
     run(launcher, need("clang-19"), "-Werror", "-c", "a.s")
+    run(launcher, "clang-19", "-Werror", "-c", "b.S", "a.c")
+    run(launcher, "clang-19", "-Werror", "-march=native", "a.o", "b.o")
     run(launcher, need("gfortran"), "-Werror", "-march=native", "-c", "a.f90")
 
 
