@@ -129,7 +129,8 @@ function(_archflags_hold)
   endif()
   list(LENGTH seen count)
   set_property(GLOBAL APPEND PROPERTY _ARCHFLAGS_SEEN ${id})
-  set(folder "${CMAKE_BINARY_DIR}/CMakeFiles/archflags-${count}")
+  # Not in CMakeFiles, which CMake removes in mid-run when the compiler changes.
+  set(folder "${CMAKE_BINARY_DIR}/_archflags/${count}")
 
   _archflags_find_fleet()
   set_property(GLOBAL PROPERTY ARCHFLAGS_FLEET "${fleet}")

@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import zipfile
 
 import pytest
 
@@ -161,24 +160,30 @@ def test_a_cache_folder_with_spaces(project):
     under("make", env={"XDG_CACHE_HOME": project / "my cache"})
 
 
-@pytest.fixture
-def package(project):
-    setup = """from setuptools import Extension, setup
-setup(name="level", version="1",
-      ext_modules=[Extension("level", ["level.c"], extra_compile_args=["-march=native"])])
+# A build backend that only compiles level.c, to keep the installers' runs short.
+BACKEND = """
+import subprocess, zipfile
+
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    subprocess.run(["cc", "-march=native", "level.c", "-o", "level"], check=True)
+    name = "level-1-py3-none-linux_x86_64.whl"
+    with zipfile.ZipFile(f"{folder}/{name}", "w") as wheel:
+        wheel.write("level")
+        for file, text in {
+            "METADATA": "Metadata-Version: 2.1\\nName: level\\nVersion: 1\\n",
+            "WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: false\\nTag: py3-none-linux_x86_64\\n",
+            "RECORD": "level,,\\n",
+        }.items():
+            wheel.writestr(f"level-1.dist-info/{file}", text)
+    return name
 """
-    source = SAYS_LEVEL.replace('puts("', 'puts("level:')
-    return write(project / "level-1", {"setup.py": setup, "level.c": source})
-
-
-def built_level(folder):
-    [library] = folder.glob("level*.so")
-    return library.read_bytes().partition(b"level:")[2].partition(b"\0")[0].decode()
 
 
 @pytest.mark.parametrize("tool", ["pip", "uv"])
-def test_wheel_caches_keep_baselines_apart(project, package, tool):
-    run("tar", "czf", "level-1.tar.gz", package.name)
+def test_wheel_caches_keep_baselines_apart(project, tool):
+    table = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n"
+    files = {"pyproject.toml": table, "backend.py": BACKEND, "level.c": SAYS_LEVEL}
+    run("tar", "czf", "level-1.tar.gz", write(project / "level-1", files).name)
     options = ["--no-index", "--find-links", project.as_uri(), "--no-build-isolation", "level"]
     command = {
         "pip": [sys.executable, "-m", "pip", "install", *options],
@@ -187,18 +192,23 @@ def test_wheel_caches_keep_baselines_apart(project, package, tool):
     env = {f"{tool.upper()}_CACHE_DIR": project / "wheels"}
     run(*command, "--target", "native", env=env)
     assert list((project / "wheels").rglob("level*.whl"))
-    for fleet, expected in (("v3.yaml", "v3"), ("fleet.yaml", "v1")):
-        under(*command, "--target", expected, fleet=fleet, env=env)
-        assert built_level(project / expected) == expected
-    assert built_level(project / "native") == "native"
+    under(*command, "--target", "v3", fleet="v3.yaml", env=env)
+    under(*command, "--target", "v1", "--cache-dir", project / "wheels")
+    for expected in ("native", "v3", "v1"):
+        assert level(f"{expected}/level") == expected
 
 
-def test_setuptools_does_not_reuse_its_build_folder(package):
-    command = [sys.executable, "setup.py", "-q", "bdist_wheel"]
-    run(*command, cwd=package)
-    under(*command, fleet="../fleet.yaml", cwd=package)
-    zipfile.ZipFile(next(package.glob("dist/*.whl"))).extractall(package / "unpacked")
-    assert built_level(package / "unpacked") == "v1"
+def test_setuptools_does_not_reuse_its_build_folder(project):
+    setup = """from setuptools import Extension, setup
+setup(name="p", ext_modules=[Extension("p", ["level.c"], extra_compile_args=["-march=native"])])
+"""
+    write(project, {"setup.py": setup})
+    command = [sys.executable, "setup.py", "-q", "build"]
+    run(*command)
+    [library] = project.glob("build/lib*/*.so")
+    assert b"\0native\0" in library.read_bytes()
+    under(*command)
+    assert b"\0v1\0" in library.read_bytes()
 
 
 def test_cargo_and_go(project):

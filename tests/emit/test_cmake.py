@@ -125,7 +125,8 @@ def test_cxx_fortran_and_a_link_with_lto(tmp_path):
     target_link_libraries(program half)
     """
     half = "subroutine half(x) bind(c)\nreal(8) x\nx = x / 3\nend\n"
-    main = 'extern "C" void half(double *);\nint main(int n, char **) { double x = n; half(&x); return x; }'
+    main = 'extern "C" void half(double *);\n'
+    main += "int main(int n, char **) { double x = n; half(&x); return x; }"
     write(tmp_path, {"CMakeLists.txt": lists, "half.f90": half, "main.cpp": main})
     configure(tmp_path, tmp_path / "b", emit(tmp_path, CORE2))
     build(tmp_path / "b")

@@ -6,7 +6,6 @@ from support.launching import NO_AVX
 _REACHED = """
 cmake_minimum_required(VERSION 3.18)
 project(placements C)
-set(CMAKE_C_COMPILER /usr/bin/gcc)
 include(CheckCSourceCompiles)
 include(ExternalProject)
 include(FetchContent)
@@ -18,7 +17,7 @@ if(NOT PROBE_IS_HELD)
   message(FATAL_ERROR "the probe was native")
 endif()
 
-foreach(name flags release options definitions)
+foreach(name flags release options definitions compiler)
   add_subdirectory(${name})
 endforeach()
 foreach(name plain computed interface imported response launcher rule)
@@ -54,6 +53,7 @@ _SETTINGS = {
     "release": 'string(APPEND CMAKE_C_FLAGS_RELEASE " -march=native")',
     "options": "add_compile_options(-march=native)",
     "definitions": "add_definitions(-march=native)",
+    "compiler": "set(CMAKE_C_COMPILER /usr/bin/gcc)\nadd_compile_options(-march=native)",
     "inner": "cmake_minimum_required(VERSION 3.18)\nproject(inner C)\n"
     "add_compile_options(-march=native)",
 }
