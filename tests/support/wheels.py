@@ -46,7 +46,7 @@ def build_tiers(folder, sources, script, files=None, tiers=("x86-64-v3", "x86-64
         variables = {"CC": compiler, "SO": shared, "S": folder / "sources", "EXT": SUFFIX}
         run("sh", "-ec", script, cwd=root, env=variables | {"TIER": target.name})
         members = {str(p.relative_to(root)): p for p in root.rglob("*") if p.is_file()}
-        builds.append(Build(target, "demo-1-py3-none-linux_x86_64.whl", members, root))
+        builds.append(Build(target, "demo-1-py3-none-linux_x86_64.whl", members, (root,)))
     return builds
 
 

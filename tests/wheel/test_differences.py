@@ -10,7 +10,7 @@ def test_files_that_differ_are_refused_by_name(tmp_path):
     with pytest.raises(ArchflagsError) as refusal:
         check_differences(build_tiers(tmp_path, {}, script), (), ())
     assert refusal.value.cause.endswith(
-        "config.py (differs in x86-64-v3), only-x86-64-v3.txt (only in x86-64-v3), "
+        "config.py (line 1 differs in x86-64-v3), only-x86-64-v3.txt (only in x86-64-v3), "
         "only-x86-64.txt (missing from x86-64-v3)"
     )
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import posixpath
 import re
 from pathlib import PurePosixPath
@@ -44,7 +43,7 @@ def _fingerprint(elf: ElfFile, build: Build) -> bytes:
     loaded = [part for part in elf.sections if part.flags & SHF_ALLOC and part.type != SHT_NOTE]
     digest = hashlib.sha256()
     for contents in [elf.contents(part) for part in loaded] or [elf.data]:
-        digest.update(bytes(contents).replace(os.fsencode(build.folder), b""))
+        digest.update(build.without_paths(bytes(contents)))
     digest.update(repr([(part.address, part.size) for part in loaded]).encode())
     return digest.digest()
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import filecmp
-import os
 import re
 from collections.abc import Container, Sequence
 from fnmatch import fnmatchcase
+from itertools import zip_longest
 
 from archflags.errors import ArchflagsError
 from archflags.text import some
-from archflags.wheel.model import Build
+from archflags.wheel.model import FOLDER_MARK, Build
 
 # No import reads these, or Python makes them again, so the baseline's will do.
 _HARMLESS = (
@@ -19,18 +19,20 @@ _HARMLESS = (
 )
 
 # The names of scratch folders, and the time of day.
-_PASSING = rb"(/tmp/[\w.-]+)?|\.mesonpy-\w{8}|(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(\.\d+)?"
+_PASSING = re.compile(
+    rb"(?<=%b/tmp/)[\w.-]+|(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(\.\d+)?" % FOLDER_MARK
+)
 
 
-def _lasting_content(name: str, build: Build) -> bytes:
-    passing = re.escape(os.fsencode(build.folder)) + _PASSING
-    return re.sub(passing, b"", build.files[name].read_bytes())
+def _lasting_lines(name: str, build: Build) -> list[bytes]:
+    return _PASSING.sub(b"", build.without_paths(build.files[name].read_bytes())).split(b"\n")
 
 
-def _differs(name: str, build: Build, baseline: Build) -> bool:
+def _first_difference(name: str, build: Build, baseline: Build) -> int | None:
     if filecmp.cmp(build.files[name], baseline.files[name], shallow=False):
-        return False
-    return _lasting_content(name, build) != _lasting_content(name, baseline)
+        return None
+    pairs = zip_longest(_lasting_lines(name, build), _lasting_lines(name, baseline))
+    return next((line for line, (one, other) in enumerate(pairs, 1) if one != other), None)
 
 
 def check_differences(
@@ -53,8 +55,8 @@ def check_differences(
                 found[name] = f"only in {build.target.name}"
             elif name not in build.files:
                 found[name] = f"missing from {build.target.name}"
-            elif name not in binaries and _differs(name, build, baseline):
-                found[name] = f"differs in {build.target.name}"
+            elif name not in binaries and (line := _first_difference(name, build, baseline)):
+                found[name] = f"line {line} differs in {build.target.name}"
     if found:
         raise ArchflagsError(
             "the tiers differ in files that no loader can pick: "

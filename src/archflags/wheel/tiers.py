@@ -75,7 +75,8 @@ class TierBuilder:
             shutil.rmtree(folder, ignore_errors=True)
             return self._build(lower, number, cores) if lower else None
         files = unpack_wheel(wheel, self._workspace / f"wheel-{number:02}")
-        built = Build(target, wheel.name, files, folder, os.path.exists(environ["ARCHFLAGS_LOG"]))
+        folders = folder, Path(environ["ARCHFLAGS_TIER_LAUNCHER"]).parent
+        built = Build(target, wheel.name, files, folders, os.path.exists(environ["ARCHFLAGS_LOG"]))
         shutil.rmtree(folder, ignore_errors=True)
         self._report(f"{target.name}: built in {time.monotonic() - started:.0f} s")
         return built
