@@ -153,6 +153,7 @@ scan_word() {
     -o?*) output=${word#-o} ;;
     -x?*) language=${word#-x} language=${language#none} ;;
     -?*) [ "$tier" ] && notice_waiver "$word" ;;
+    -) sources=$sources$word$nl ;;
     *) if [ "$language" ] || is_source "$word"; then sources=$sources$word$nl; fi ;;
   esac
 }
@@ -184,9 +185,15 @@ prune() {
 refer() {
   batch=
   while [ "$index" -le "$1" ]; do
-    batch="$batch \"\${$index}\""
     case $index in *00) words=$words$batch batch= ;; esac
-    index=$((index + 1))
+    if [ $((index % 10 == 0 && index + 9 <= $1)) = 1 ]; then
+      # Ten at a time is three times as quick.
+      a=" \"\${${index%0}" z='}"'
+      batch=$batch${a}0$z${a}1$z${a}2$z${a}3$z${a}4$z${a}5$z${a}6$z${a}7$z${a}8$z${a}9$z
+      index=$((index + 10))
+    else
+      batch="$batch \"\${$index}\"" index=$((index + 1))
+    fi
   done
   words=$words$batch
 }

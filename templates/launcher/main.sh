@@ -88,7 +88,8 @@ hold() {
   case $architectures in '' | *x86_64*) ;; *) return ;; esac
   case $width in -m16 | -m32) narrow=$width ;; *) narrow= ;; esac
   identify
-  [ "$family" = foreign ] && return
+  # A program that has no compiler's name and does not answer as one may be nasm.
+  case $family/$named$march$switches$reporting in foreign/* | unknown/) return ;; esac
   choose_flags
   [ "$reporting" ] && echo $level $extras && exit
   [ "$forced" ] && who_lacks "$forced" && fail "$compiler always enables $forced, which $hosts" \

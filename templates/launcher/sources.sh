@@ -2,11 +2,11 @@
 
 # The scratch files of CMake, Autoconf, Meson, cc-rs, setup.py and hand-written configure scripts.
 is_probe() {
-  case $PWD/$output in */cmTC_[0-9a-f]* | /dev/null | *//dev/null) return ;; esac
+  case $PWD/$output in */cmTC_[0-9a-f]* | *//dev/null) return ;; esac
   case $PWD/$1 in
     */CMakeFiles/CMakeTmp/* | */CMakeFiles/CMakeScratch/* | */CMakeFiles/*/CompilerId*) ;;
     */conftest.* | */meson-private/* | */flag_check.c* | */flagcheck.cpp | */_configtest.c) ;;
-    */tmp[a-z0-9_][a-z0-9_][a-z0-9_][a-z0-9_][a-z0-9_][a-z0-9_][a-z0-9_][a-z0-9_].c*) is_source "$1" ;;
+    */tmp????????.c | */tmp????????.cpp) scratch=${TMPDIR:-/tmp} && [ "${1%/*}" = "${scratch%/}" ] ;;
     */ffconf.*/* | */ztest[0-9]*.c | */config-temp/* | *//dev/null) ;;
     *) false ;;
   esac

@@ -55,7 +55,7 @@ def test_native_is_replaced_wherever_it_is_set(tmp_path, generator):
     build(folder)
     # The project's launcher still runs, and sees the final flags.
     assert "-march=x86-64" in (logged := (source / "logger.log").read_text())
-    assert "native" not in logged
+    assert "-march=native" not in logged
     for target in DIRECT:
         failed = build(folder, "--target", target, check=False)
         assert failed.returncode

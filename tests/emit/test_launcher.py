@@ -156,7 +156,17 @@ def test_a_high_default_is_lowered_and_a_forced_one_is_refused(project, launcher
     assert "always enables avx2" in refusal(launcher, "forced/gcc", "-c", "a.c")
 
 
-def test_queries_answer_for_the_fleet(launcher):
+def test_a_program_that_is_no_compiler_is_left_alone(launcher):
+    assert passed(launcher, "%s\\n", "-o", "a.o", "a.S", compiler="/usr/bin/printf") == [
+        "-o",
+        "a.o",
+        "a.S",
+    ]
+
+
+def test_queries_answer_for_the_fleet(project, launcher):
+    higher = launcher_for(project / "other", HASWELL)
+    assert "__AVX2__" in run(higher, "gcc", "-dM", "-E", "-", input="").stdout
     report = run(launcher, "gcc", "-march=native", "-Q", "--help=target").stdout.split()
     assert report[report.index("-march=") + 1] == "x86-64"
 
@@ -179,8 +189,9 @@ def test_assembly_and_fortran_compile_without_warnings(project):
 
 
 @pytest.mark.parametrize("name", ["conftest.c", "meson-private/tmp1/testfile.c", "tmpab_3defg.c"])
-def test_a_probe_compiles_but_does_not_run(project, launcher, name):
-    write(project, {name: MAIN})
+def test_a_probe_compiles_but_does_not_run(project, launcher, name, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(project))
+    name = write(project, {name: MAIN}) / name
     run(launcher, "gcc", "-mavx2", "-std=c89", "-pedantic", "-Wall", "-Werror", name, "-o", "probe")
     assert run("./probe", check=False).returncode == SIGILL
     run(launcher, "gcc", "-march=native", name, "-o", "probe")

@@ -44,10 +44,10 @@ def _applies(key: str) -> bool:
     return text in ("1", _TRIPLE)
 
 
-def _configurations(environ: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+def _configurations(environ: Mapping[str, str], start: Path) -> Iterator[dict[str, Any]]:
     """Cargo's files, the nearest last."""
     home = Path(environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo"))
-    folders = [home, *(folder / ".cargo" for folder in reversed((Path.cwd() / "_").parents))]
+    folders = [home, *(folder / ".cargo" for folder in reversed((start / "_").parents))]
     for folder in dict.fromkeys(folders):
         for path in list(filter(os.path.isfile, (folder / "config", folder / "config.toml")))[:1]:
             data = read_bytes(path, MIB)
@@ -68,14 +68,14 @@ def _words(table: Any) -> list[str]:
     return [str(word) for word in flags] if isinstance(flags, list) else str(flags).split()
 
 
-def _own_flags(environ: Mapping[str, str]) -> list[str]:
+def _own_flags(environ: Mapping[str, str], folder: Path) -> list[str]:
     """The flags that Cargo would use: it takes the first of four sources that has any."""
     if "CARGO_ENCODED_RUSTFLAGS" in environ:
         return list(filter(None, environ["CARGO_ENCODED_RUSTFLAGS"].split("\x1f")))
     if "RUSTFLAGS" in environ:
         return environ["RUSTFLAGS"].split()
     for_target, for_build = [], []
-    for configuration in _configurations(environ):
+    for configuration in _configurations(environ, folder):
         for_build += _words(configuration.get("build"))
         for key, table in configuration.get("target", {}).items():
             for_target += _words(table) if _applies(key) else []
@@ -95,8 +95,10 @@ def _check_features(flags: str, plan: Plan, target: Target) -> None:
                 )
 
 
-def rust_switches(plan: Plan, tier: Target | None, environ: Mapping[str, str]) -> dict[str, str]:
-    target, own = tier or plan.baseline, _own_flags(environ)
+def rust_switches(
+    plan: Plan, tier: Target | None, environ: Mapping[str, str], folder: Path | None = None
+) -> dict[str, str]:
+    target, own = tier or plan.baseline, _own_flags(environ, folder or Path.cwd())
     outer = environ.get("ARCHFLAGS_RUST", "").split()
     ours = rust_flags(target)
     # Under an outer `exec`, the lower baseline wins. The levels' names sort as the levels do.

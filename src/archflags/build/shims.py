@@ -89,8 +89,12 @@ def build_environment(
     tier: Target | None = None,
     environ: Mapping[str, str] = os.environ,
     command: Sequence[str] = (),
+    folder: Path | None = None,
 ) -> Variables:
-    """The variables to set, on top of `environ`, for a build at the baseline or at a tier."""
+    """The variables to set, on top of `environ`, for a build at the baseline or at a tier.
+
+    `command` is the build, where that is known, and `folder` is where it runs.
+    """
     if tier is None and environ.get("ARCHFLAGS_TIER_LAUNCHER"):
         return {}
     installed = install(plan, tier)
@@ -105,7 +109,7 @@ def build_environment(
         **_tripwire(installed, environ),
         **_caches(installed, environ),
         **_autoconf(installed, environ),
-        **({} if crossing else rust_switches(plan, tier, environ)),
+        **({} if crossing else rust_switches(plan, tier, environ, folder)),
         # A lower level that is already set, by the user or an outer `exec`, stands.
         "GOAMD64": go if tier else min(go, environ.get("GOAMD64") or go),
     }
