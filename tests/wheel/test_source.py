@@ -69,6 +69,8 @@ def test_git_describes_the_copy_as_it_does_the_checkout(tmp_path, worktree):
     top = checkout(
         tmp_path / "top", {"python/setup.py": "", "build/lib/a.js": "", ".gitignore": "data"}
     )
+    (top / "link").symlink_to("./python/setup.py")
+    git(top, "add", "link")
     git(top, "submodule", "add", library, "vendor")
     git(top, "commit", "-m", "second")
     if worktree:

@@ -23,7 +23,7 @@ class Opened(NamedTuple):
 
 
 def _file_names(sources: Iterable[str]) -> set[str]:
-    return {posixpath.basename(text) for source in sources for text in _STRING.findall(source)}
+    return set(map(posixpath.basename, set().union(*map(_STRING.findall, sources))))
 
 
 def _stem(file: str) -> str:
@@ -34,8 +34,9 @@ def find_opened(files: Files, libraries: Collection[str]) -> Opened:
     """A library counts if some code opens libraries, and it or any other code names this one."""
     sources = [path.read_text("latin-1") for name, path in files.items() if name.endswith(".py")]
     openers = list(filter(_OPENS.search, sources))
-    if not openers:
-        return Opened(frozenset(), globally=False)
+    lends = any("RTLD_GLOBAL" in source for source in openers)
+    if not openers or not libraries:
+        return Opened(frozenset(), lends)
     stems = set(map(_stem, _file_names(sources)))
     stems |= {f"lib{name}" for name in _file_names(filter(_ADDS_PREFIX.search, openers))}
     patterns = [name for name in _file_names(openers) if "*" in name and re.search("so|lib", name)]
@@ -44,5 +45,4 @@ def find_opened(files: Files, libraries: Collection[str]) -> Opened:
         file = posixpath.basename(library)
         return _stem(file) in stems or any(fnmatchcase(file, pattern) for pattern in patterns)
 
-    lends = any("RTLD_GLOBAL" in source for source in openers)
     return Opened(frozenset(filter(is_named, libraries)), lends)

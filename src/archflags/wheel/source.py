@@ -61,7 +61,11 @@ class _Tree:
             return None
         target = Path(os.path.realpath(path))
         if target.is_relative_to(self.root) and self._is_in_reach(target):
-            return os.path.relpath(target, path.parent)
+            # Where its text works in the copy too, it stays, or git would see a change.
+            text = os.readlink(path)
+            way = os.path.normpath(path.parent.relative_to(self.root) / text)
+            stays = not way.startswith(("/", "..")) and path.parent == path.parent.resolve()
+            return text if stays else os.path.relpath(target, path.parent)
         loops = any(above.resolve().is_relative_to(target) for above in path.parents)
         return str(target) if loops or not os.path.exists(target) else None
 
