@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Iterable
 from shlex import quote
 
-from archflags import __version__
 from archflags.emit.patterns import matcher
 from archflags.emit.render import fill
 from archflags.emit.steps import target_arms, tuning_arms
@@ -85,12 +84,9 @@ def generate_launcher(plan: Plan, tier: Target | None = None) -> str:
         rules["same_answers"] = " ".join(same_answer_flags(tier))
         rules["waivers"] = "|".join(WAIVING_FLAGS)
     parts = ["fleet", "compiler", "arguments", "sources", "seal", *["tier"] * bool(tier), "main"]
+    templates = [f"launcher/{part}.sh" for part in parts]
     name = shortened(fleet.path.name, 100)
-    return fill(
-        *(f"launcher/{part}.sh" for part in parts),
-        id=f"{zlib.crc32(repr([__version__, rules]).encode()):08x}",
-        fleet_comment=name,
-        fleet=quote(name),
-        hosts=_host_arms(plan, missing),
-        **rules,
-    )
+    names = {"fleet_comment": name, "fleet": quote(name), "hosts": _host_arms(plan, missing)}
+    # Names only show in messages, so a new host of a known kind rebuilds nothing.
+    nameless = fill(*templates, id="", **dict.fromkeys(names, ""), **rules)
+    return fill(*templates, id=f"{zlib.crc32(nameless.encode()):08x}", **names, **rules)
