@@ -54,6 +54,19 @@ def test_programs(tmp_path, flags, level):
     assert qemu("Nehalem", program).returncode == (0 if level == V1 else SIGILL)
 
 
+@pytest.mark.parametrize("optimisation", ["-O0", "-O1"])
+@pytest.mark.parametrize("ending", ["return t == 1;", "exit(0);"])
+def test_a_guard_within_a_loop(tmp_path, optimisation, ending):
+    source = f"""#include <stdlib.h>
+        __attribute__((target("avx2"), noinline)) static int wide(int n) {{ return n * 0.5; }}
+        int main(int n, char **_) {{
+            int t = 0;
+            for (long i = 0; i < n; i++) t += __builtin_cpu_supports("avx2") ? wide(i) : i;
+            {ending}
+        }}"""
+    assert verdicts(build(tmp_path / "program", source, optimisation)) == ["ok"] * 4
+
+
 def test_native_code_beside_guarded_code(tmp_path):
     native = build(tmp_path / "native.o", LOOP, f"-march={V3}")
     library = build(tmp_path / "libx.so", CHECKED, native)

@@ -8,7 +8,7 @@ in a sound file it ends at the first guard above each kernel.
 from __future__ import annotations
 
 import heapq
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,10 +16,11 @@ import numpy as np
 from iced_x86 import Instruction
 
 from archflags.audit.code.flow import Flow, address_taken, read_flow
+from archflags.audit.code.forcing import forced_goal
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.guards import possible_guards
 from archflags.audit.code.opcodes import needs
-from archflags.audit.code.selections import selections
+from archflags.audit.code.selections import addresses_of_functions, selections
 from archflags.elf.arrays import Array
 from archflags.isa.features import Features
 
@@ -30,41 +31,6 @@ class Route(NamedTuple):
     instruction: Instruction
     #: The addresses of the functions that lead to it, outermost first.
     through: tuple[int, ...] = ()
-
-
-def _forced(flow: Flow, guards: set[int], goals: dict[int, Route]) -> Route | None:
-    """A goal that some input reaches from the entry, however each guard turns out."""
-    predecessors = defaultdict(list)
-    for address, block in flow.items():
-        for successor in block.successors if address not in goals else ():
-            predecessors[successor].append(address)
-    # A guard whose other arm only aborts is no way out.
-    escapes = {address for address, block in flow.items() if block.leaves and address not in goals}
-    pending = list(escapes)
-    while pending:
-        fresh = set(predecessors[pending.pop()]) - escapes
-        escapes |= fresh
-        pending += fresh
-    entry, lost = next(iter(flow)), set[int]()
-    while True:
-        reached, pending = dict(goals), list(goals)
-        for address in pending:
-            for before in predecessors[address]:
-                if before not in reached and before not in lost:
-                    reached[before] = reached[address]
-                    pending.append(before)
-        if entry not in reached:
-            return None
-        pending = [address for address in escapes if address not in reached]
-        count = len(lost)
-        for address in pending:
-            barred = [
-                b for b in predecessors[address] if b in guards and b in reached and b not in lost
-            ]
-            lost.update(barred)
-            pending += barred
-        if len(lost) == count:
-            return reached[entry]
 
 
 class _Search:
@@ -91,13 +57,9 @@ class _Search:
                 goals[address] = route
         return goals
 
-    def _without_fallback(self, flow: Flow) -> Route | None:
-        """For a function that picks among others: a route, if every choice is exposed."""
-        for choices in selections(self.graph, flow):
-            routes = [self.exposed.get(start) for start in sorted(choices)]
-            if len(routes) > 1 and all(routes):
-                return routes[0]
-        return None
+    def _all_exposed(self, choices: set[int]) -> Route | None:
+        routes = [self.exposed.get(start) for start in sorted(choices)]
+        return routes[0] if len(routes) > 1 and all(routes) else None
 
     def examine(self, function: int) -> Route | None:
         route = self._route(function)
@@ -114,14 +76,17 @@ class _Search:
         if vex and functions.bounded[function] and not aware and function not in self.roots:
             return Route(functions.first_use(function, vex))
         flow, route = read_flow(graph, function), None
-        if goals := self._goals(flow, follows_addresses=not aware):
+        # A function that knows the CPU takes an address to choose it, so one sound choice will do.
+        follows_addresses = not aware or self._all_exposed(addresses_of_functions(graph, flow))
+        if goals := self._goals(flow, bool(follows_addresses)):
             guards = possible_guards(
                 graph, flow, aware=aware, called_from_outside=function in self.roots
             )
-            route = _forced(flow, guards, goals)
+            goal = forced_goal(flow, guards, goals)
+            route = None if goal is None else goals[goal]
         if route or not aware:
             return route
-        route = self._without_fallback(flow)
+        route = next(filter(None, map(self._all_exposed, selections(graph, flow))), None)
         if route and next(iter(flow)) not in graph.resolvers:
             # It sets a pointer, and anything may call through that.
             self.roots.add(function)

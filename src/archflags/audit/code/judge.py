@@ -109,8 +109,15 @@ class Judge:
             stems.setdefault(without_isa(name), []).append(function)
         return stems
 
+    def _is_called_kernel(self, function: int) -> bool:
+        """In a large file, a function such as `decode_bmi2` that other code calls directly."""
+        graph = self._graph
+        if self._functions.is_small or not names_isa(self._name(function)):
+            return False
+        return bool(graph.users.of(function)) and function not in graph.pointed_to
+
     def _unchecked(self, missing: Features) -> Finding | None:
-        doubt = None
+        doubt, searched = None, False
         for function in self._functions.needing(missing):
             instruction = self._run_by(function, missing)
             if instruction is None:
@@ -118,6 +125,11 @@ class Judge:
                 instruction = self._functions.first_use(function, missing)
             elif self._has_plain_twin(function, missing) and not self._graph.users.of(function):
                 why = "its callers must choose between it and its plain twin"
+            elif self._is_called_kernel(function):
+                # Its callers may pick it by a flag that nothing sets, or that comes from outside.
+                if not searched and (finding := self._unguarded(missing)):
+                    return finding
+                why, searched = "it is only called under a condition that we cannot follow", True
             else:
                 return self._found(
                     LIKELY_FAILS, Route(instruction), missing, "nothing in the file checks the CPU"

@@ -10,7 +10,10 @@ _ISA = (
     r"|cascadelake|cooperlake|sapphirerapids|zen[1-5]?|znver[1-5]|barcelona|bobcat|bulldozer"
     r"|piledriver|steamroller|excavator|opteron|prescott|core2|penryn|dunnington|rdrand|rdseed"
 )
-_ISA_WORD = re.compile(rf"[-_.]?(?:(?<![a-z])|(?=avx))(?:{_ISA})(?![a-z0-9])", re.IGNORECASE)
+# In a mangled C++ name, an E follows the word.
+_ISA_WORD = re.compile(
+    rf"[-_.]?(?:(?<![a-z])|(?=avx))(?:{_ISA})(?:(?![a-z0-9])|(?-i:(?=E)))", re.IGNORECASE
+)
 _CPU_CHECK = re.compile(
     rf"cpu_?(?:model|feature|flag|indicator|support|has|info|cap|detect)|cpuid|ia32cap"
     rf"|_rtld_global_ro|HardwareSupport|SupportedTargets|(?:has|have|supports?|use)_?(?:{_ISA})",

@@ -10,13 +10,17 @@ from archflags.audit.code.graph import CallGraph
 _UNCHANGING = (Mnemonic.CMP, Mnemonic.TEST, Mnemonic.PUSH)
 
 
+def addresses_of_functions(graph: CallGraph, flow: Flow) -> set[int]:
+    """The functions whose address the code takes."""
+    taken = (address_taken(graph, found) for block in flow.values() for found in block.instructions)
+    return {address for address in taken if address in graph.functions.entries}
+
+
 def selections(graph: CallGraph, flow: Flow) -> list[set[int]]:
     """For each pointer that the function sets or, as a resolver, returns: what it may lead to."""
-    entries = graph.functions.entries.keys()
-    everything = [found for block in flow.values() for found in block.instructions]
-    taken = {address_taken(graph, found) for found in everything} & entries
+    entries, taken = graph.functions.entries.keys(), addresses_of_functions(graph, flow)
     if next(iter(flow)) in graph.resolvers:
-        return [set(filter(None, taken))]
+        return [taken]
     by_slot: dict[int, set[int | None]] = {}
     for block in flow.values():
         held: dict[object, set[int | None]] = {}

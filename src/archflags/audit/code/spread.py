@@ -15,6 +15,8 @@ from archflags.isa.features import Features
 
 #: The functions are cut into this many equal parts, and the mark must show in nearly all of them.
 _PARTS, _MARKED_PARTS = 32, 26
+#: Compilers find less use for level 2, and in a small file we can leave out what is dispatched.
+_MARKED_PARTS_IF_SMALL = 22
 #: Of the functions that use vector registers, this share must be in the VEX or EVEX encoding.
 _VEX_SHARE = 0.9
 _VEX = frozenset({"avx", "avx2", "avx512f"})
@@ -38,7 +40,7 @@ def _everywhere(graph: CallGraph, features: Features, unless: Features = frozens
         return not (functions.is_small and graph.aware[[function, *graph.users.of(function)]].any())
 
     marked: list[int] = []
-    spare = _PARTS - _MARKED_PARTS
+    spare = _PARTS - (_MARKED_PARTS_IF_SMALL if functions.is_small and unless else _MARKED_PARTS)
     for part in sorted(parts, key=len):
         function = next(filter(counts, part), None)
         if function is not None:
