@@ -259,3 +259,13 @@ def test_shellcheck_finds_nothing(project, tier):
 def test_it_works_from_any_path(project, launcher):
     shutil.copy(launcher, "copy")
     run("sh", "copy", "gcc", "-march=native", "-c", "safe.c")
+
+
+@pytest.mark.parametrize(
+    ("model", "march"), [("EPYC 7702", "znver2"), ("Xeon Gold 5320", "icelake-server")]
+)
+def test_a_fleet_of_one_model_takes_that_models_march(tmp_path, model, march):
+    launcher = launcher_for(tmp_path, f"hosts: [{model}]")
+    write(tmp_path, {"a.c": "int a;"})
+    run(launcher, need("gcc"), f"-march={march}", "-c", "a.c", cwd=tmp_path)
+    assert (tmp_path / "a.o").exists()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from archflags.catalog.microarchs import march_features, microarch
+from archflags.catalog.models import OFTEN_HIDDEN
 from archflags.isa.features import FEATURES, Features, closure, in_table_order
 from archflags.isa.levels import LEVELS, V4
 
@@ -29,9 +30,9 @@ def most_telling_first(features: Features) -> list[str]:
 
 
 def _march_needs() -> dict[str, Features]:
-    """What compilers add that real parts lack (SGX, HLE) is left out: none emits it unasked."""
+    """What real parts lack or hide (SGX, HLE, PKU) is left out: no compiler emits it unasked."""
     return {
-        f"-march={name}": microarch(name).features | features.difference(FEATURES)
+        f"-march={name}": microarch(name).features - OFTEN_HIDDEN | features.difference(FEATURES)
         for name, features in march_features().items()
     }
 
