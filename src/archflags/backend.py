@@ -54,7 +54,7 @@ def __getattr__(name: str) -> Callable[..., Any]:
         plan = project.plan_for(table)
         project.hold(plan)
         if name in ("build_wheel", "build_editable"):
-            project.announce(plan)
+            project.announce(table, plan)
         result = hook(*arguments, **options)
         if name == "build_sdist":
             from archflags.hooks.sdist import complete_sdist
