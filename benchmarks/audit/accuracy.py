@@ -54,16 +54,16 @@ def _row(name, counts):
     return name, counts["files"], caught, alarms, counts["wrong"], counts["unknown"]
 
 
-def main(parts=(False, True)):
+def main():
     fleet = load_fleet(fleet_file())
     totals, disagreements = {}, []
     for group, module in GROUPS.items():
         for case in module.cases():
             failing = failing_cpus(case, needs_native_run=module not in (builds, projects))
-            if failing is None or case.held_back not in parts:
+            if failing is None:
                 continue
             counts, rows = score(fleet, case, failing)
-            part = "held back" if case.held_back else "tuned on"
+            part = case.part
             for name in (f"{group}, {part}", f"**All, {part}**"):
                 totals.setdefault(name, Counter()).update(counts)
             disagreements += [(*row, part) for row in rows]

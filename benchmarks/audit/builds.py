@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from archflags.isa.levels import LEVELS
-from benchmarks.audit.truth import Case
+from benchmarks.audit.truth import Case, part_of
 from benchmarks.common import workspace
 
 SOURCES = Path(__file__).parent / "sources"
@@ -41,4 +41,4 @@ def cases():
     for number, (style, form, level, compiler) in enumerate(choices, 1):
         name = f"{style}-{form}-{level}-{compiler}"
         audited, program = build(workspace(f"audit/builds/{name}"), compiler, style, level, form)
-        yield Case(name, audited, [str(program)], number % 3 == 0)
+        yield Case(name, audited, [str(program)], part_of(number))

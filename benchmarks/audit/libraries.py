@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from benchmarks.audit.truth import Case
+from benchmarks.audit.truth import Case, part_of
 
 _FOLDER = Path("/usr/lib/x86_64-linux-gnu")
 _NAMES = """
@@ -18,4 +18,4 @@ def cases():
     for number, name in enumerate(_NAMES.split(), 1):
         if (_FOLDER / name).exists():
             command = [sys.executable, "-S", "-c", f"import ctypes; ctypes.CDLL({name!r})"]
-            yield Case(name, _FOLDER / name, command, number % 3 == 0)
+            yield Case(name, _FOLDER / name, command, part_of(number))

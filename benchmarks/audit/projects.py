@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from archflags.isa.levels import LEVELS
+from benchmarks.audit.truth import part_of
 from benchmarks.audit.wheels import case_for
 from benchmarks.common import workspace
 
@@ -28,5 +29,5 @@ def _built(pin, level):
 def cases():
     choices = [(pin, level) for pin in _PROJECTS for level in list(LEVELS)[1:]]
     for number, (pin, level) in enumerate(choices):
-        held_back = (number + number // 3) % 3 == 0
-        yield case_for(f"{pin}-{level}", _built(pin, level), _PROJECTS[pin], held_back)
+        part = part_of(number + number // 3)
+        yield case_for(f"{pin}-{level}", _built(pin, level), _PROJECTS[pin], part)

@@ -12,7 +12,6 @@ from benchmarks.common import ARCHFLAGS, measure, print_table, workspace
 #: Files that run everywhere are the slow case, since no early finding ends the search.
 _SMALL = (
     ("numpy==1.26.4", "**/_multiarray_umath*.so"),
-    ("tokenizers==0.20.0", "**/tokenizers.*.so"),
     ("grpcio==1.66.2", "**/cygrpc*.so"),
 )
 _LARGE = (

@@ -17,13 +17,21 @@ from benchmarks.common import workspace
 CPUS = ("core2duo", "Nehalem", "Haswell")
 
 
+TUNED, HELD_BACK, UNSEEN = "tuned on", "held back", "unseen"
+
+
+def part_of(number):
+    return TUNED if number % 3 else HELD_BACK
+
+
 class Case(NamedTuple):
     name: str
     #: What is audited.
     path: Path
     #: A command that uses it.
     command: list[str]
-    held_back: bool
+    #: Whether the rules were tuned on it.
+    part: str
     env: Mapping[str, str] = {}
 
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from archflags.tables import read_table
-from benchmarks.audit.truth import Case
+from benchmarks.audit.truth import UNSEEN, Case, part_of
 from benchmarks.common import workspace
 
 #: What the wheels import beside themselves. These run on any x86-64 CPU.
@@ -51,12 +51,14 @@ def installed(pin):
     return _installed(pin, "--no-deps", fetch(pin))
 
 
-def case_for(name, wheel, use, held_back):
+def case_for(name, wheel, use, part):
     folders = _installed(name, "--no-deps", wheel), _installed("support", *_SUPPORT.split())
     env = {"PYTHONPATH": ":".join(map(str, folders)), "OPENBLAS_NUM_THREADS": "1"}
-    return Case(name, wheel, [sys.executable, "-c", _PRELUDE + use], held_back, env)
+    return Case(name, wheel, [sys.executable, "-c", _PRELUDE + use], part, env)
 
 
 def cases():
     for number, (pin, use) in enumerate(read_table(__file__, "wheels.txt"), 1):
-        yield case_for(pin, fetch(pin), use, number % 3 == 0)
+        yield case_for(pin, fetch(pin), use, part_of(number))
+    for pin, use in read_table(__file__, "unseen.txt"):
+        yield case_for(pin, fetch(pin), use, UNSEEN)

@@ -10,7 +10,7 @@ from archflags.elf.dynamic import is_executable, read_dynamic
 from archflags.elf.file import ElfFile, ForeignError, MalformedError, open_elf
 from archflags.elf.instructions import decode_one
 from archflags.elf.notes import needed_level
-from archflags.elf.symbols import function_at, read_symbols, relocations_by_section
+from archflags.elf.symbols import function_at, read_relocations, read_symbols
 from archflags.elf.unwind import unwind_ranges
 from support import run
 from support.binaries import LOOP, build
@@ -69,7 +69,7 @@ def test_archive_members_and_their_relocations(tmp_path):
     members = list(read_members(data, "x.a"))
     assert [member.name for member in members] == names
     elf = ElfFile(data, "member", members[1].offset, members[1].size)
-    patches = relocations_by_section(elf)[elf.section(".text").number]
+    patches = read_relocations(elf, elf.section(".rela.text"))
     assert "sin" in [read_symbols(elf)[patch.symbol].name for patch in patches]
 
 

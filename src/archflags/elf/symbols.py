@@ -8,7 +8,6 @@ from typing import NamedTuple
 from archflags.elf.file import (
     SHN_XINDEX,
     SHT_DYNSYM,
-    SHT_RELA,
     SHT_SYMTAB,
     SHT_SYMTAB_SHNDX,
     ElfFile,
@@ -16,9 +15,8 @@ from archflags.elf.file import (
 )
 
 STB_LOCAL, STB_GLOBAL, STB_WEAK, STB_GNU_UNIQUE = 0, 1, 2, 10
-STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE, STT_TLS = 0, 1, 2, 3, 4, 6
+STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE = 0, 1, 2, 3, 4
 STT_GNU_IFUNC = 10
-STV_DEFAULT, STV_INTERNAL, STV_HIDDEN, STV_PROTECTED = range(4)
 SHN_UNDEF, SHN_ABS, SHN_COMMON = 0, 0xFFF1, 0xFFF2
 #: The size of a symbol, and that of a relocation.
 ENTRY_SIZE = 24
@@ -77,13 +75,6 @@ def read_relocations(elf: ElfFile, table: Section) -> list[Relocation]:
     """The entries of one SHT_RELA section."""
     rows = elf.rows("<QIIq", table.offset, table.size // ENTRY_SIZE, f"section {table.name}")
     return [Relocation(*row) for row in rows]
-
-
-def relocations_by_section(elf: ElfFile) -> dict[int, list[Relocation]]:
-    """An object's relocations, by the number of the section that they patch."""
-    return {
-        table.info: read_relocations(elf, table) for table in elf.sections if table.type == SHT_RELA
-    }
 
 
 def function_at(elf: ElfFile, address: int) -> Symbol | None:
