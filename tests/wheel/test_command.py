@@ -209,7 +209,8 @@ def test_rust_gets_the_tier(tmp_path):
     need("rustc", "cargo")
     files = {
         "Cargo.toml": "[package]\nname = 'k'\nversion = '1.0.0'\n[lib]\ncrate-type = ['staticlib']",
-        "src/lib.rs": """#[no_mangle]
+        ".cargo/config.toml": "[build]\nrustflags = ['--cfg=configured', '-Ctarget-cpu=native']",
+        "src/lib.rs": """#[cfg(configured)] #[no_mangle]
         pub extern "C" fn level() -> i32 { if cfg!(target_feature = "avx2") { 3 } else { 1 } }""",
         "m.c": module("m", "level()", "int level(void);"),
     }

@@ -37,7 +37,7 @@ def _path_maps(source: Source, environ: Mapping[str, str]) -> dict[str, str]:
 def tier_environment(
     plan: Plan, tier: Target, source: Source, environ: Mapping[str, str], cores: int
 ) -> dict[str, str]:
-    folder = source.copy.parent
+    folder, project = source.copy.parent, source.copy / source.project
     (folder / "tmp").mkdir()
     variables = {
         **_SAME_BYTES,
@@ -45,12 +45,12 @@ def tier_environment(
         "GOCOMPILEDEBUG": "fmahash=qn",
         **dict.fromkeys(_PARALLELISM, str(cores)),
         **{name: value for name, value in environ.items() if name not in _DROPPED},
-        "PWD": str(source.copy / source.project),
+        "PWD": str(project),
         "TMPDIR": str(folder / "tmp"),
         "ARCHFLAGS_LOG": str(folder / "compiles"),
         "CCACHE_DISABLE": "1",
         "SCCACHE_RECACHE": "1",
         "GOFLAGS": f"-trimpath {environ.get('GOFLAGS', '')}".strip(),
     }
-    variables |= build_environment(_with_fleet_in(source, plan), tier, variables)
+    variables |= build_environment(_with_fleet_in(source, plan), tier, variables, folder=project)
     return variables | _path_maps(source, variables)
