@@ -11,7 +11,7 @@ def main(draw=False):
     processor = prepare()
     means = {compiler: speed.kernels(compiler) for compiler in COMPILERS}
     speed.hygon()
-    speed.libraries()
+    speed.real_library()
     costs.stub()
     costs.build_time()
     if draw:

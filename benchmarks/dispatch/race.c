@@ -1,9 +1,8 @@
-/* race FUNCTION BYTES FILE LIBRARY...: each library's best CPU time for one call, in ns.
-   The buffers hold FILE's bytes, or floats near 1 if it is "-". The libraries take turns. */
+/* race FUNCTION BYTES LIBRARY...: each library's best CPU time for one call, in ns.
+   The buffers hold floats near 1. The libraries take turns. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 typedef long kernel(void *, const void *, const void *, size_t);
@@ -20,17 +19,16 @@ static double seconds(kernel *call, char *memory, size_t size, long repeats) {
 
 int main(int argc, char **argv) {
   size_t size = atol(argv[2]), total = 3 * size + 65536;
-  int count = argc - 4;
+  int count = argc - 3;
   char *memory = aligned_alloc(4096, total);
   unsigned state = 1;
   for (size_t i = 0; i < total / 4; i++)
     ((float *)memory)[i] = 0.5f + (state = state * 1664525 + 1013904223) / 4294967296.0f;
-  if (strcmp(argv[3], "-") && fread(memory, 1, size, fopen(argv[3], "rb")) != size) return 1;
 
   kernel *calls[count];
   double best[count];
   for (int i = 0; i < count; i++) {
-    void *library = dlopen(argv[4 + i], RTLD_NOW);
+    void *library = dlopen(argv[3 + i], RTLD_NOW);
     if (!library || !(calls[i] = (kernel *)dlsym(library, argv[1]))) return puts(dlerror()), 1;
     best[i] = seconds(calls[i], memory, size, 1);
   }

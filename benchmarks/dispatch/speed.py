@@ -22,9 +22,9 @@ SIZES = {"in cache": 8 << 10, "out of cache": 48 << 20}
 WAYS = ("lowest common", "target_clones", "archflags", "archflags -ffp-contract=fast")
 
 
-def ratios(function, size, libraries, data="-", **environment):
+def ratios(function, size, libraries, **environment):
     """The speed of each library but the last, against the last."""
-    timed = run("./race", function, size, data, *libraries, **environment)
+    timed = run("./race", function, size, *libraries, **environment)
     *times, last = map(float, timed.split())
     return [last / time for time in times]
 
@@ -73,20 +73,13 @@ def hygon():
     print_table("On Hygon (qemu's Dhyana), in cache", header, rows)
 
 
-def libraries():
-    xxhash, lz4 = fetched("xxhash==3.5.0") / "deps/xxhash", fetched("lz4==4.3.3") / "lz4libs"
-    cases = {
-        "xxh3": (xxhash / "xxhash.c", HERE / "xxhash_calls.c"),
-        "compress": (lz4 / "lz4.c", HERE / "lz4_calls.c"),
-    }
+def real_library():
+    folder = fetched("xxhash==3.5.0") / "deps/xxhash"
+    sources = folder / "xxhash.c", HERE / "xxhash_calls.c"
     rows = []
     for compiler in COMPILERS:
-        for function, sources in cases.items():
-            ways = "lowest common", "archflags", "native"
-            built = [library(compiler, way, *sources) for way in ways]
-            found = ratios(function, 1 << 16, built, data=lz4 / "lz4.c")
-            rows.append(shown(f"{sources[0].stem} {function}, {compiler}", found))
-    title = (
-        "Unedited libraries against -march=native, on 64 KiB of text (target_clones needs edits)"
-    )
-    print_table(title, ["Library", "lowest common", "archflags"], rows)
+        ways = "lowest common", "archflags", "native"
+        built = [library(compiler, way, *sources) for way in ways]
+        rows.append(shown(compiler, ratios("xxh3", 64 << 10, built)))
+    title = "Unedited xxHash against -march=native: XXH3 of 64 KiB (target_clones needs edits)"
+    print_table(title, ["Compiler", "lowest common", "archflags"], rows)

@@ -18,10 +18,8 @@ function(archflags_multiversion target)
     endif()
     # As in CMake, a file that is not in the source folder is a generated one.
     get_filename_component(path "${source}" ABSOLUTE)
-    get_filename_component(generated "${source}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
-    get_property(is_generated SOURCE "${generated}" PROPERTY GENERATED)
-    if(NOT EXISTS "${path}" AND (is_generated OR EXISTS "${generated}"))
-      set(path "${generated}")
+    if(NOT EXISTS "${path}")
+      get_filename_component(path "${source}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_BINARY_DIR}")
     endif()
     list(APPEND sources "${path}")
   endforeach()
@@ -44,7 +42,8 @@ function(archflags_multiversion target)
 
   # Make rebuilds when a definition changes, but not when a launcher does.
   get_property(tiers GLOBAL PROPERTY ARCHFLAGS_TIERS)
-  string(MD5 mark "${target} ${sources} ${tiers}")
+  file(MD5 "${fleet}" contents)
+  string(MD5 mark "${target} ${sources} ${tiers} ${contents}")
   string(SUBSTRING "${mark}" 0 8 mark)
   set_property(TARGET ${target} APPEND PROPERTY COMPILE_DEFINITIONS ARCHFLAGS_MULTIVERSION_${mark})
 

@@ -40,9 +40,9 @@ def tuning_steps(target: Target, family: str) -> list[Step]:
         return [Step((14,), [*flags, "-falign-loops=64"]), Step((9,), flags)]
     # GCC neither unrolls nor interleaves a vector loop unasked.
     flags.append("-funroll-loops")
-    if width == 512:
-        # Every AVX-512 CPU's own tuning has gathers. Those of Hygon and early Zen are slow.
-        flags.append("-mtune-ctrl=use_gather")
+    # Generic tuning allows one conditional move a branch, which leaves heaps and searches branchy.
+    # Every AVX-512 CPU's own tuning has gathers; those of Hygon and early Zen are slow.
+    flags.append("-mtune-ctrl=^one_if_conv_insn" + (",use_gather" if width == 512 else ""))
     # Generic tuning copies and clears with SSE or with `rep`, which is slow to start on AMD.
     copying = [f"-mmove-max={width}", f"-mstore-max={width}", "-mstringop-strategy=libcall"]
     return [Step((12,), flags + copying), Step((9,), flags)]
