@@ -3,9 +3,10 @@ import pytest
 from archflags.emit.cargo import rust_flags, rust_limits
 from archflags.isa.levels import LEVELS, Target
 from support import need, run, write
+from support.emulation import runs_on
 from support.plans import plan_of
 from support.python_builds import CORE2, V3
-from support.toolchains import emit, runs_on
+from support.toolchains import emit
 
 MAIN = """
 fn main() {

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from support import EXAMPLES, SIGILL, archflags, builder_has, fleet_file, need, qemu, run, write
+from support import EXAMPLES, archflags, builder_has, fleet_file, need, run, write
+from support.emulation import outcomes, passes, runs_on
 from support.launching import CORE2, HASWELL, SAYS_LEVEL
 from support.placements import DIRECT, placements
 
@@ -36,13 +37,12 @@ def test_the_example_crashes_on_old_hosts_until_the_module_is_included(tmp_path)
         configure(example, tmp_path / name, f"-DPython3_EXECUTABLE={sys.executable}", *options)
         build(tmp_path / name)
 
-    def demo(cpu, name):
-        return qemu(cpu, sys.executable, "-S", example / "demo.py", tmp_path / name)
-
-    for cpu in ["core2duo", *["Dhyana"] * builder_has("avx512vl")]:
-        assert demo(cpu, "plain").returncode == SIGILL
-    for cpu in ("core2duo", "Dhyana"):
-        assert demo(cpu, "held").stdout == "moved 25600 bytes\n"
+    guests, demo = ["core2duo", "Dhyana"], (sys.executable, "-S", example / "demo.py")
+    hosts = [{"guest": guest} for guest in guests]
+    before = outcomes(hosts, *demo, tmp_path / "plain")
+    for guest in guests if builder_has("avx512vl") else guests[:1]:
+        assert before[guest] == "illegal-instruction"
+    assert passes(hosts, *demo, tmp_path / "held") == dict.fromkeys(guests, "moved 25600 bytes\n")
 
 
 @pytest.mark.parametrize("generator", GENERATORS)
@@ -130,7 +130,7 @@ def test_cxx_fortran_and_a_link_with_lto(tmp_path):
     write(tmp_path, {"CMakeLists.txt": lists, "half.f90": half, "main.cpp": main})
     configure(tmp_path, tmp_path / "b", emit(tmp_path, CORE2))
     build(tmp_path / "b")
-    assert qemu("core2duo", tmp_path / "b/program").returncode == 0
+    assert runs_on("core2duo", tmp_path / "b/program")
 
 
 def test_the_module_names_no_path_of_this_machine(tmp_path):

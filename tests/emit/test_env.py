@@ -1,8 +1,9 @@
 import pytest
 
 from support import need, run, write
+from support.emulation import runs_on
 from support.python_builds import CORE2, V3
-from support.toolchains import PROGRAM, emit, runs_on
+from support.toolchains import PROGRAM, emit
 
 
 @pytest.fixture

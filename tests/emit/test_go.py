@@ -3,6 +3,7 @@ import pytest
 from archflags.emit.go import go_level
 from archflags.isa.levels import Target
 from support import need, qemu, run, write
+from support.emulation import runs_on
 from support.python_builds import CORE2, V3
 from support.toolchains import emit
 
@@ -30,12 +31,12 @@ def test_the_level_leaves_extras_out():
 
 def test_it_beats_the_shells_level(tmp_path):
     go_build(tmp_path, CORE2, "package main\nfunc main() {}", env={"GOAMD64": "v3"})
-    assert qemu("core2duo", tmp_path / "main").returncode == 0
+    assert runs_on("core2duo", tmp_path / "main")
 
 
 def test_a_higher_baseline_reaches_go_and_c(tmp_path):
     go_build(tmp_path, V3, CGO.format(flags="-msse4.2"))
-    assert qemu("Haswell", tmp_path / "main").returncode == 0
+    assert runs_on("Haswell", tmp_path / "main")
     assert "v3 microarchitecture" in qemu("core2duo", tmp_path / "main").stderr
 
 

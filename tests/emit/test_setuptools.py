@@ -9,6 +9,7 @@ import archflags
 from archflags.build.identify import identify
 from archflags.plan.flags import flags_for
 from support import fleet_file, need, run, write
+from support.emulation import runs_on
 from support.plans import COMPILERS
 from support.python_builds import (
     CORE2,
@@ -19,7 +20,7 @@ from support.python_builds import (
     runs_on_core2,
     unpacked_wheel,
 )
-from support.toolchains import PROGRAM, emit, runs_on
+from support.toolchains import PROGRAM, emit
 
 
 @pytest.fixture(params=["emitted", "api"])

@@ -33,3 +33,10 @@ def passes(fleet, *command, **options):
     results = verify(fleet, *command, **options)
     assert all(result["outcome"] == "passed" for result in results.values()), results
     return {host: result["output"] for host, result in results.items()}
+
+
+def runs_on(guest, *command, **options):
+    """Whether it works or dies of SIGILL as a qemu CPU model. Anything else fails the test."""
+    [result] = verify([{"guest": guest}], *command, **options).values()
+    assert result["outcome"] in ("passed", "illegal-instruction"), result
+    return result["outcome"] == "passed"

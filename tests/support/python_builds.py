@@ -4,7 +4,8 @@ import shutil
 import sys
 import zipfile
 
-from support import EXAMPLES, SIGILL, qemu, run
+from support import EXAMPLES, run
+from support.emulation import runs_on
 
 TABLE = '[tool.archflags]\nfleet = "fleet.yaml"\n'
 CORE2 = "hosts: [{guest: core2duo}]\n"
@@ -54,6 +55,4 @@ def unpacked_wheel(project):
 
 def runs_on_core2(folder):
     """Whether the module in this folder works or dies of SIGILL. Anything else fails the test."""
-    result = qemu("core2duo", sys.executable, "-S", "-c", _CHECK, cwd=folder)
-    assert result.returncode in (0, SIGILL), result.stderr
-    return result.returncode == 0
+    return runs_on("core2duo", sys.executable, "-S", "-c", _CHECK, cwd=folder)

@@ -2,7 +2,6 @@
 
 import importlib
 
-from support import SIGILL, qemu
 from support.plans import plan_of
 
 PROGRAM = """
@@ -22,10 +21,3 @@ def emit(kind, fleet_text, path):
     )
     path.write_text(text, encoding="utf-8")
     return path
-
-
-def runs_on(cpu, program):
-    """Whether it works or dies of SIGILL. Anything else fails the test."""
-    result = qemu(cpu, program)
-    assert result.returncode in (0, SIGILL), result.stderr
-    return result.returncode == 0
