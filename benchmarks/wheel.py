@@ -10,7 +10,7 @@ import zipfile
 from benchmarks.common import ARCHFLAGS, print_table, workspace
 
 FLEET = "hosts: [Xeon Gold 5320, Hygon C86 7285, {guest: core2duo}, {capture: here.txt}]\n"
-ROUNDS, IMPORTS = 9, 40
+ROUNDS, IMPORTS = 11, 40
 
 # Each defines index(count) and search(index), which gives the nearest row to each of a few.
 PACKAGES = {
