@@ -17,7 +17,7 @@ HOOKS = {
         "import os, importlib.resources, scikit_build_core.settings.skbuild_read_settings",
         "from archflags.hooks.scikit_build_core import override\n"
         "override(state='wheel', env=os.environ)\n"
-        "import archflags.templates.cmake",
+        "import archflags.hooks.cmake_module",
     ),
     "setuptools": (
         "import setuptools",
@@ -25,7 +25,9 @@ HOOKS = {
     ),
     "start-up": (
         "import sys; sys.argv[1:] = ['build_wheel']",
-        "import _archflags_startup\nsys.audit('cpython.run_file', 'frontend.py')",
+        "import _archflags_startup, importlib\n"
+        "sys.orig_argv[1:] = ['build_wheel']\n"
+        "importlib.reload(_archflags_startup)\nsys.audit('cpython.run_file', 'frontend.py')",
     ),
 }
 

@@ -1,21 +1,38 @@
-"""Starts the build hook before a setup.py's first line, which may already run a compiler.
+"""What archflags_startup.pth runs when Python starts. It imports nothing until a build needs it.
 
-No entry point runs that early, so archflags_startup.pth imports this when Python's command line
-looks like a build's. It lies outside the package because pip swaps sys.path after .pth files are
-read: only when the script starts is it known which archflags, if any, the build has.
+This lies outside the package because pip swaps sys.path after .pth files are read: only later is
+it known which archflags, if any, the build has.
 """
 
-from __future__ import annotations
-
 import os
-import re
 import sys
 
 _HOOK = r"(?:get_requires_for_|prepare_metadata_for_)?build_(?:wheel|editable|sdist)"
 
 
+class _EntryPointFinder:
+    """Adds scikit-build-core's entry point to ours. archflags.hooks.entry_point says why."""
+
+    @staticmethod
+    def find_spec(*_: object, **__: object) -> None:
+        return None
+
+    @staticmethod
+    def find_distributions(context: object = None) -> list[object]:
+        # Entry points come from a search of all of sys.path.
+        if getattr(context, "name", None) or getattr(context, "path", sys.path) is not sys.path:
+            return []
+        try:
+            from archflags.hooks.entry_point import with_entry_point
+        except ModuleNotFoundError:
+            return []
+        return [*with_entry_point()]
+
+
 def _call_in(event: str, subject: str) -> str | None:
     """pip and build run a script with a hook's name; uv runs code that calls the hook."""
+    import re
+
     if event == "cpython.run_command":
         found = re.search(rf"backend(?:\.|, \")({_HOOK})\b", subject)
     elif os.path.basename(subject) == "setup.py":
@@ -26,6 +43,7 @@ def _call_in(event: str, subject: str) -> str | None:
 
 
 def _on_event(event: str, details: tuple[str, ...]) -> None:
+    """Starts the hook before a setup.py's first line, where no entry point has run yet."""
     if event not in ("cpython.run_file", "cpython.run_command"):
         return
     call = _call_in(event, details[0])
@@ -40,7 +58,7 @@ def _on_event(event: str, details: tuple[str, ...]) -> None:
     except ModuleNotFoundError as error:
         if error.name != "archflags":
             raise
-        if re.search(rb"(?m)^\[tool\.archflags\]", data):
+        if b"\n[tool.archflags]" in b"\n" + data:
             sys.exit(
                 "archflags: error: pyproject.toml: this isolated build has no archflags to read "
                 '[tool.archflags]\n  Add "archflags @ git+URL" to build-system.requires.'
@@ -49,4 +67,7 @@ def _on_event(event: str, details: tuple[str, ...]) -> None:
         start(call)
 
 
-sys.addaudithook(_on_event)
+# Of two distributions with one name, the first counts.
+sys.meta_path.insert(0, _EntryPointFinder)
+if any("build_" in word or word.endswith("setup.py") for word in sys.orig_argv[1:]):
+    sys.addaudithook(_on_event)

@@ -1,6 +1,7 @@
 """archflags' own packages, and isolated builds that install them. The latter use the index."""
 
 import os
+import re
 import shutil
 import sys
 import zipfile
@@ -85,3 +86,12 @@ def test_pip_fails_if_the_isolated_build_lacks_archflags(tmp_path):
     result = pip_wheel(project, check=False)
     assert result.returncode != 0
     assert "to build-system.requires" in result.stderr
+
+
+def test_pip_can_install_it_as_it_does_on_python_3_10(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        [name] = [name for name in archive.namelist() if name.endswith("/entry_points.txt")]
+        groups = re.findall(r"(?m)^\[(.*)\]$", archive.read(name).decode())
+    # pkg_resources' rule, which pip applies there.
+    assert groups
+    assert all(re.fullmatch(r"\w+(\.\w+)*", group) for group in groups)

@@ -110,3 +110,13 @@ def test_a_missing_fleet_ends_the_build(project):
     assert result.returncode == 2
     assert "pyproject.toml:11: the fleet file fleet.yaml is missing" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_build_that_no_hook_reached_stops(project):
+    code = "from scikit_build_core.build import build_wheel as make; make('dist')"
+    off = {"SKBUILD_NO_ENTRYPOINT_CONFIG": 1}
+    result = run(sys.executable, "-c", code, cwd=project, env=off, check=False)
+    assert result.returncode == 2
+    assert "the hook did not run" in result.stderr
+    run(sys.executable, "-c", code, cwd=project)
+    assert runs_on_core2(unpacked_wheel(project))

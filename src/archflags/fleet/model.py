@@ -30,7 +30,7 @@ class Host(NamedTuple):
     usual: Features
     #: The evidence in a few words, for reports: `Hygon C86 7285`, `guest core2duo`.
     described: str
-    count: int = 1
+    count: int = 1  # type: ignore[assignment]
     identity: Identity = Identity()
     #: A hypervisor's CPU model decides its features.
     virtual: bool = False

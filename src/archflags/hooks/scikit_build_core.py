@@ -11,6 +11,9 @@ from archflags.hooks.table import find_table
 
 _MOST_PATTERNS = 500
 
+#: Whether this process has had its settings from `override`.
+held = False
+
 
 def _sdist_settings(files: list[str], own: dict[str, Any]) -> dict[str, object]:
     settings: dict[str, object] = {"force-include": {name: name for name in files}}
@@ -25,6 +28,8 @@ def _sdist_settings(files: list[str], own: dict[str, Any]) -> dict[str, object]:
 @errors_end_the_build()
 def override(*, state: str, env: Mapping[str, str]) -> dict[str, object]:
     """Settings on top of `[tool.scikit-build]`."""
+    global held
+    held = True
     table = find_table()
     if table is None:
         return {}
