@@ -36,4 +36,5 @@ def paint(text: str, colour: str | None = None) -> str:
 
 
 def progress(message: str) -> None:
-    print(f"archflags: {message}", file=sys.stderr, flush=True)
+    # One write, since threads report side by side.
+    sys.stderr.write(f"archflags: {message}\n")
