@@ -84,7 +84,7 @@ classify() {
 
 notice() {
   classify "$@"
-  case $flag in -march=native | -mtune=native | -mcpu=native) native=$1 ;; esac
+  case $flag in -march=native) native=$1 ;; -mtune=native | -mcpu=native) native=${native:-$1} ;; esac
   case $kind in
     march) march=$flag march_word=$1 ;;
     width) width=$flag && return ;;

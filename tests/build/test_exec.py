@@ -218,3 +218,13 @@ def test_cargo_and_go(project):
     write(project, {".cargo/config.toml": config, "src/main.rs": main, "Cargo.toml": manifest})
     assert under(need("cargo"), "run", "-q", "--offline").stdout == "true false\n"
     assert under(need("go", "golang-go"), "env", "GOAMD64", fleet="v3.yaml").stdout == "v3\n"
+
+
+def test_code_that_relied_on_native_for_an_intrinsic_gets_the_way_out(project):
+    source = "#include <pmmintrin.h>\n__m128 f(__m128 a) { return _mm_hadd_ps(a, a); }\n"
+    write(project, {"sum.c": source, "exact.yaml": f"{CORE2}baseline: exact\n"})
+    command = ("cc", "-march=native", "-mtune=native", "-c", "sum.c")
+    summary = under(*command, check=False).stderr
+    assert "replaced -march=native" in summary
+    assert "`baseline: exact` adds sse3" in summary
+    under(*command, fleet="exact.yaml")

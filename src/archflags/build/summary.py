@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import NamedTuple
 
+from archflags.isa.features import in_table_order
 from archflags.plan.model import Plan
 from archflags.text import counted, grouped, some
 
@@ -61,5 +62,10 @@ def summarize(plan: Plan, log: str, *, failed: bool) -> str:
         lines.append(
             f"configure probes built with {flags} fail when run, as they would on some host; "
             "take such flags out of CFLAGS and its like"
+        )
+    elif failed and "replaced" in events and (spare := plan.common - plan.baseline.features):
+        lines.append(
+            "if the errors are about intrinsics, the code relies on more than the level: "
+            f"`baseline: exact` adds {some(in_table_order(spare))}, which every host has"
         )
     return "\n  ".join(lines)

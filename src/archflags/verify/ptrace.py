@@ -1,4 +1,4 @@
-"""The parts of ptrace(2) and prctl(2) that the supervisor needs, on x86-64 Linux."""
+"""The parts of ptrace(2) and its neighbours that Python lacks, on x86-64 Linux."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ WAIT_ALL = 0x40000000
 
 # <linux/prctl.h>
 SET_PDEATHSIG, SET_SECCOMP, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVS = 1, 22, 36, 38
+
+_SYS_MEMFD_CREATE, _MFD_CLOEXEC = 319, 1
 
 _REGISTERS = """r15 r14 r13 r12 rbp rbx r11 r10 r9 r8 rax rcx rdx rsi rdi orig_rax rip cs eflags
     rsp ss fs_base gs_base ds es fs gs"""
@@ -41,6 +43,13 @@ def _check(result: int) -> None:
 
 def prctl(option: int, first: int, second: int = 0) -> None:
     _check(_libc.prctl(option, first, second, 0, 0))
+
+
+def memfd_create() -> int:
+    """conda's Python is built against a glibc without this call, so `os` lacks it there."""
+    descriptor: int = _libc.syscall(_SYS_MEMFD_CREATE, b"archflags", _MFD_CLOEXEC)
+    _check(descriptor)
+    return descriptor
 
 
 class Thread:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 
+from archflags.verify.ptrace import memfd_create
+
 
 def path_to(descriptor: int) -> str:
     return f"/proc/{os.getpid()}/fd/{descriptor}"
 
 
 def memory_file(content: bytes) -> str:
-    descriptor = os.memfd_create("archflags")
+    descriptor = memfd_create()
     with open(descriptor, "wb", closefd=False) as stream:
         stream.write(content)
     return path_to(descriptor)
