@@ -30,7 +30,7 @@ static long beside(void) {
 EXPORTS = """int counter = 5;
 double scaled(double x, int by) { counter++; return x * by * LEVEL; }
 __attribute__((constructor)) static void start(void) { scaled(1, 1); }
-void *PyModExport_exports(void) { return &counter; }"""
+void *PyModExport_other(void) { return &counter; }"""
 SOURCES = {
     "top.c": module("top"),
     "single.c": SINGLE_PHASE,
@@ -113,9 +113,9 @@ def test_identical_code_is_stored_once_despite_its_debug_data(wheel):
 def test_c_symbols_are_found_through_the_modules_file_without_an_import(site):
     code = f"""import ctypes as c, pkg
 library = c.CDLL(pkg.__path__[0] + "/exports{SUFFIX}")
-library.scaled.restype, library.PyModExport_exports.restype = c.c_double, c.c_void_p
+library.scaled.restype, library.PyModExport_other.restype = c.c_double, c.c_void_p
 counter = c.c_int.in_dll(library, "counter")
-assert library.PyModExport_exports() == c.addressof(counter)
+assert library.PyModExport_other() == c.addressof(counter)
 print(library.scaled(c.c_double(1.5), 2), counter.value)"""
     assert site.output(code) == f"{3.0 * HERE} 7"
 
