@@ -65,7 +65,7 @@ def real_build(folder, fleet):
     builds = {}
     for name, (prefix, march) in ways.items():
         options = ["-S", source, "-B", folder / name, f"-DCMAKE_C_FLAGS=-O2 -march={march}"]
-        measure([*prefix, "cmake", "-G", "Ninja", *options])
+        measure([*prefix, "cmake", "--fresh", "-G", "Ninja", *options])
         builds[name] = [*prefix, "cmake", "--build", folder / name, "--clean-first", "-j1"]
     best = race(builds, rounds=3)
     rows = [
