@@ -122,6 +122,7 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
         ("hosts:\n- cpu: skylake\n  guest:", 3, "no value"),
         ("hosts:\n- {guest: kvm64,-sse3}", 2, "Quote"),
         ("hosts:\n- cpu: skylake\n  without:\n  - avx2\n  - avx3", 5, "unknown feature"),
+        ("hosts:\n- flags: [sse2, avx512]", 2, "Did you mean .*avx512f"),
         ("hosts:\n- cpu: skylake\n  without: sse2", 3, "every x86-64"),
         ("hosts:\n- cpu: skylake\n  count: 0", 3, "not a count"),
         ("hosts:\n- capture: none/*.txt", 2, "no file matches"),

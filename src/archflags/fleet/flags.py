@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from archflags.errors import ArchflagsError
-from archflags.isa.features import FEATURES, Features, find_feature
+from archflags.errors import ArchflagsError, did_you_mean
+from archflags.isa.features import FEATURES, Features, feature_named, find_feature
 from archflags.tables import read_table
 
 # From the sysctl of macOS, and from py-cpuinfo.
@@ -21,6 +21,7 @@ _OTHER_SPELLINGS = {
     "rdwrfsgs": "fsgsbase",
 }
 _LONGEST_FLAG = 24
+_MOST_TYPED_WORDS = 24
 
 
 class Word(NamedTuple):
@@ -102,6 +103,13 @@ def features_of(words: Sequence[str]) -> Features:
     return frozenset(filter(None, found))
 
 
+def _refuse_misspelt(words: Sequence[str]) -> None:
+    """A pasted line may hold flags newer than our tables, but a short one was typed."""
+    for word in words:
+        if word not in _vocabulary() and not find_feature(word) and did_you_mean(word, FEATURES):
+            feature_named(word)
+
+
 def features_in(text: str) -> Features:
     """The features in a pasted Flags line, with or without its label. Not yet `usable()`."""
     # `-mavx` is GCC's way to say that AVX is there, and `-avx` is LLVM's to say that it is not.
@@ -112,6 +120,8 @@ def features_in(text: str) -> Features:
             "these are the flags of an Arm CPU, and archflags builds for x86-64 only",
             "Leave the host out of this fleet, and build for it separately.",
         )
+    if len(words) <= _MOST_TYPED_WORDS and present == text:
+        _refuse_misspelt(words)
     features = features_of(words)
     if not features:
         raise ArchflagsError(
