@@ -1,6 +1,6 @@
 """Fleets and sources for the tests of the launcher, the CMake module and exec."""
 
-from archflags.build.shims import install_launcher
+from archflags.build.install import install
 from archflags.isa.features import FEATURES
 from support import run
 from support.plans import plan_of
@@ -27,7 +27,7 @@ int main(void) {
 
 
 def launcher_for(folder, text, tier=None):
-    return install_launcher(plan_of(folder, text), tier)
+    return install(plan_of(folder, text), tier).launcher
 
 
 def features_under(*command, **options):

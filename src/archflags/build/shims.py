@@ -26,11 +26,6 @@ _CROSS = (
 )
 
 
-def install_launcher(plan: Plan, tier: Target | None = None) -> Path:
-    """An executable to put before a compiler command, at a path that lasts."""
-    return install(plan, tier).launcher
-
-
 def _leading(item: object, value: str | None, separator: str) -> str:
     others = [other for other in (value or "").split(separator) if other and other != str(item)]
     return separator.join([str(item), *others])
