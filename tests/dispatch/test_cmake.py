@@ -104,6 +104,7 @@ def test_sources_keep_their_targets_settings_and_rebuild(tmp_path, generator, co
 
 
 def test_the_example_under_exec(tmp_path):
+    need("make")
     example = EXAMPLES / "dispatch"
     under_exec = "exec", example / "fleet.yaml", "--", "cmake"
     archflags(*under_exec, "-S", example, "-B", tmp_path, f"-DCMAKE_MODULE_PATH={MODULE_FOLDER}")
@@ -152,6 +153,7 @@ def test_inside_the_scikit_build_core_hook(tmp_path):
     ],
 )
 def test_misuse(tmp_path, call, message):
+    need("make")
     lines = "cmake_minimum_required(VERSION 3.18)", "project(demo NONE)", "include(ArchFlags)"
     write(tmp_path, {"CMakeLists.txt": "\n".join([*lines, "add_executable(demo)", call])})
     result = run("cmake", f"-DCMAKE_MODULE_PATH={MODULE_FOLDER}", ".", cwd=tmp_path, check=False)

@@ -23,6 +23,7 @@ def emit(folder, text):
 
 
 def configure(source, build, *options, generator="Ninja", check=True):
+    need("ninja" if generator == "Ninja" else "make")
     return run(CMAKE, "-S", source, "-B", build, "-G", generator, *options, check=check)
 
 
@@ -31,6 +32,7 @@ def build(folder, *options, check=True):
 
 
 def test_the_example_crashes_on_old_hosts_until_the_module_is_included(tmp_path):
+    need("g++")
     example, module = EXAMPLES / "cmake", tmp_path / "archflags.cmake"
     archflags("emit", "cmake", example / "fleet.yaml", "-o", module)
     for name, options in {"plain": [], "held": [f"-DCMAKE_PROJECT_INCLUDE={module}"]}.items():

@@ -48,6 +48,7 @@ def test_ways_to_link(tmp_path, command):
 
 @pytest.mark.parametrize(("language", "emitted"), [("C", False), ("CXX", True)])
 def test_cmake_guards_programs_and_libraries(tmp_path, language, emitted):
+    need("gcc" if language == "C" else "g++")
     suffix = "c" if language == "C" else "cpp"
     applying = "include(fleet.cmake)" if emitted else "include(ArchFlags)\narchflags_apply()"
     lists = f"""

@@ -69,6 +69,7 @@ def project(tmp_path):
 
 
 def with_cmake(project, setup):
+    need("make")
     lists = CMAKE_LISTS.format(compiler=need("gcc"))
     write(project, {"CMakeLists.txt": lists, "setup.py": setup})
 

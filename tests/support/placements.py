@@ -1,6 +1,6 @@
 """A CMake project that brings in -march=native in every way. Its sources refuse to be native."""
 
-from support import write
+from support import need, write
 from support.launching import NO_AVX
 
 _REACHED = """
@@ -63,6 +63,7 @@ DIRECT = ("custom", "made")
 
 
 def placements(folder):
+    need("make")
     files = {
         f"{name}/CMakeLists.txt": f"{setting}\nadd_library({name} OBJECT ../safe.c)\n"
         for name, setting in _SETTINGS.items()

@@ -87,6 +87,7 @@ def test_every_run_gets_the_same_input_and_its_own_output():
 
 
 def refused(tmp_path, *command, through=(), **options):
+    need("qemu-x86_64", "qemu-user")
     fleet = fleet_file(tmp_path, "hosts: [core2]")
     launcher = [*through, sys.executable, "-m", "archflags"]
     done = run(*launcher, "verify", fleet, "--", *command, check=False, **options)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import archflags, write
+from support import archflags, need, write
 from support.wheels import FLEET, HERE, LEVEL, Site, module, tier_files, wheel_of
 
 
@@ -92,6 +92,7 @@ print(m.__name__, m.__doc__, pickle.loads(pickle.dumps(m.Point(7))).x, m.inner.v
     "files", [PYBIND11, NANOBIND, CYTHON], ids=["pybind11", "nanobind", "cython"]
 )
 def test_a_project_gets_each_tier(tmp_path, files):
+    need("g++")
     site = Site(wheel_of(write(tmp_path / "a project", files), tmp_path / "out"))
     assert site.output(CHECK) == f"demo.m Its doc. 7 {HERE}"
     assert site.output(CHECK, "core2duo") == "demo.m Its doc. 7 1"

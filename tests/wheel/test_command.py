@@ -98,6 +98,7 @@ def test_the_same_sources_give_the_same_bytes_wherever_they_lie(tmp_path):
 
 
 def test_stale_objects_and_the_environments_march_reach_no_tier(tmp_path):
+    need("make")
     makefile = "root/m.so: m.o\n\t$(CC) -shared $^ -o $@\n"
     project = scripted(tmp_path, 'make CPPFLAGS="-fPIC -I$1"', {"Makefile": makefile})
     write(project, {"m.o": "newer than its source"})
