@@ -15,7 +15,7 @@ class Plan(model.Plan):
     __slots__ = ()
 
     def compile_args(self, compiler: str | None = None) -> list[str]:
-        """The baseline's flags for a compiler command; by default, setuptools' choice."""
+        """The baseline's flags for a program or `name@version`; by default, setuptools' choice."""
         from archflags.build.arguments import compile_args
 
         return compile_args(self, compiler)
