@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 from archflags.hooks import project
-from archflags.hooks.reporting import errors_end_the_build
 from archflags.hooks.table import Table, find_table, table_error
+from archflags.reporting import exit_on_error
 
 _HOOKS = ("build_", "get_requires_for_build_", "prepare_metadata_for_build_")
 
@@ -42,14 +42,14 @@ def _wrapped_backend() -> tuple[Table, object]:
         ) from None
 
 
-@errors_end_the_build()
+@exit_on_error()
 def __getattr__(name: str) -> Callable[..., Any]:
     if not name.startswith(_HOOKS):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     table, backend = _wrapped_backend()
     hook = getattr(backend, name)
 
-    @errors_end_the_build()
+    @exit_on_error()
     def held(*arguments: Any, **options: Any) -> Any:
         plan = project.plan_for(table)
         project.hold(plan)

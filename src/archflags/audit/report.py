@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from os.path import basename
 
 from archflags.audit.host_loader import HostLoader
@@ -17,7 +17,7 @@ from archflags.audit.model import (
     Outcome,
     Result,
 )
-from archflags.fleet.model import Host
+from archflags.fleet.model import Host, machines
 from archflags.text import counted, some
 
 _MOST_FILES, _MOST_GROUPS, _MOST_FINDINGS, _MOST_IN_JSON = 5, 4, 3, 100
@@ -26,24 +26,20 @@ _INSTRUCTIONS_ALONE = "no os or capture, so judged on instructions alone"
 Paint = Callable[[str, str | None], str]
 
 
-def _count(hosts: Iterable[Host]) -> int:
-    return sum(host.count for host in hosts)
-
-
 def _printable(line: str) -> str:
     """Names come from the audited files, and must not steer the terminal."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
 
 
 def _headline(audit: Audit) -> str:
-    hosts, several = counted(sum(map(_count, audit.kinds)), "host"), len(audit.results) > 1
+    hosts, several = counted(sum(map(machines, audit.kinds)), "host"), len(audit.results) > 1
     files = counted(len(audit.results), "file") if several else audit.results[0].file
     if audit.verdict == OK:
         return f"{files}, on {hosts}"
     serious = (UNKNOWN,) if audit.verdict == UNKNOWN else (LIKELY_FAILS, FAILS)
     results = [result for result in audit.results if result.verdict in serious]
     hit = sum(
-        _count(kind)
+        machines(kind)
         for place, kind in enumerate(audit.kinds)
         if any(result.outcomes[place].verdict in serious for result in results)
     )

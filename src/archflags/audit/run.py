@@ -19,7 +19,7 @@ from archflags.elf.file import MalformedError
 from archflags.errors import ArchflagsError
 from archflags.files import MIB
 from archflags.fleet.model import Fleet, Host
-from archflags.text import counted
+from archflags.text import counted, grouped
 
 _QUIET_SECONDS = 1.0
 #: With this much to read, say so at once.
@@ -27,9 +27,7 @@ _LONG_WORK = 32 * MIB
 
 
 def _kinds(fleet: Fleet) -> tuple[tuple[Host, ...], ...]:
-    kinds: dict[object, list[Host]] = {}
-    for host in fleet.hosts:
-        kinds.setdefault((host.features, host.usual, host.os, host.runtime), []).append(host)
+    kinds = grouped(fleet.hosts, lambda host: (host.features, host.usual, host.os, host.runtime))
     return tuple(map(tuple, kinds.values()))
 
 

@@ -14,7 +14,7 @@ from archflags.audit.model import FAILS, Finding
 from archflags.elf.file import map_file
 from archflags.isa.features import Features
 from archflags.isa.levels import LEVELS
-from archflags.text import some
+from archflags.text import grouped, some
 
 
 def never_loaded(bundle: Bundle, cpu: Features) -> set[str]:
@@ -51,9 +51,7 @@ class Variants:
         self, bundle: Bundle, judgements: Mapping[Binary, Judgement], linked: Container[Binary]
     ) -> None:
         self._bundle, self.judgements, self._linked = bundle, judgements, linked
-        self._twins: dict[tuple[str, str], list[Binary]] = {}
-        for binary in judgements:
-            self._twins.setdefault(self._stem(binary), []).append(binary)
+        self._twins = grouped(judgements, self._stem)
         self._is_chosen = cache(self._find_chooser)
 
     @staticmethod

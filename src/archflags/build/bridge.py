@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 from archflags.emit.cmake import generate_local
-from archflags.errors import ArchflagsError
 from archflags.files import write_text
 from archflags.plan.model import Plan
 from archflags.plan.resolve import load_plan
+from archflags.reporting import exit_on_error
 
 
 def write_module(plan: Plan) -> Path:
@@ -39,8 +39,5 @@ def _run(job: str, fleet: str, output: str = "") -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with exit_on_error():
         _run(*sys.argv[1:])
-    except ArchflagsError as error:
-        print(f"archflags: error: {error}", file=sys.stderr)
-        sys.exit(2)

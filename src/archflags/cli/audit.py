@@ -9,8 +9,9 @@ from typing import Annotated
 
 import typer
 
-from archflags.cli.common import FleetArgument, Format, FormatOption, paint, print_json, progress
+from archflags.cli.common import FleetArgument, Format, FormatOption, paint, print_json
 from archflags.errors import ArchflagsError
+from archflags.reporting import progress
 
 
 def command(

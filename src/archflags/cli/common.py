@@ -33,8 +33,3 @@ def paint(text: str, colour: str | None = None) -> str:
     if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
         return text
     return typer.style(text, fg=colour, bold=True)
-
-
-def progress(message: str) -> None:
-    # One write, since threads report side by side.
-    sys.stderr.write(f"archflags: {message}\n")

@@ -10,9 +10,10 @@ from typing import Annotated
 
 import typer
 
-from archflags.cli.common import FleetArgument, progress
+from archflags.cli.common import FleetArgument
 from archflags.errors import ArchflagsError
 from archflags.files import write_text
+from archflags.reporting import progress
 
 
 class Kind(str, Enum):

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from archflags.cli.common import FleetArgument, progress
+from archflags.cli.common import FleetArgument
+from archflags.reporting import progress
 
 # Options after FLEET are the command's, even without `--`.
 SETTINGS = {"allow_interspersed_args": False}

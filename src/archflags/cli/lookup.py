@@ -15,6 +15,7 @@ from archflags.errors import ArchflagsError
 from archflags.files import MIB
 from archflags.isa.features import Features
 from archflags.isa.levels import LEVELS, level_of, next_level
+from archflags.reporting import progress
 
 if TYPE_CHECKING:
     from archflags.catalog.cpu import Cpu
@@ -47,7 +48,7 @@ def command(
     else:
         for query, answer in answers:
             if isinstance(answer, ArchflagsError):
-                print(f"archflags: {answer}", file=sys.stderr)
+                progress(str(answer))
             else:
                 print(f"{query}: {_describe(answer)}")
     if any(isinstance(answer, ArchflagsError) for _, answer in answers):

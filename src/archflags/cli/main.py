@@ -11,6 +11,7 @@ import typer
 
 from archflags import __version__
 from archflags.errors import ArchflagsError
+from archflags.reporting import exit_on_error
 
 #: Each is a module beside this one, with a function `command` and maybe typer `SETTINGS` for it.
 COMMANDS = (
@@ -63,13 +64,10 @@ def _application(arguments: list[str]) -> typer.Typer:
     return app
 
 
+@exit_on_error()
 def main() -> None:
     try:
         _application(sys.argv[1:])(prog_name="archflags")
-    except ArchflagsError as error:
-        print(f"archflags: error: {error}", file=sys.stderr)
-        sys.exit(2)
     except OSError as error:
-        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        print(f"archflags: error: {place}{error.strerror or error}", file=sys.stderr)
-        sys.exit(2)
+        file = os.fsdecode(error.filename) if error.filename else None
+        raise ArchflagsError(str(error.strerror or error), file=file) from None

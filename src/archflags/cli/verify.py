@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from archflags.cli.common import FleetArgument, Format, FormatOption, print_json, progress
+from archflags.cli.common import FleetArgument, Format, FormatOption, print_json
 from archflags.errors import ArchflagsError
+from archflags.reporting import progress
 from archflags.text import counted
 
 _LONGEST_TIMEOUT = 1_000_000

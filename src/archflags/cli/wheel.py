@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from archflags.cli.common import FleetArgument, progress
+from archflags.cli.common import FleetArgument
+from archflags.reporting import progress
 
 
 def command(

@@ -9,12 +9,8 @@ from pathlib import Path
 from archflags.dispatch.compiling import Request
 from archflags.dispatch.flags import sort_flags
 from archflags.dispatch.make import make_object
-from archflags.errors import ArchflagsError
 from archflags.plan.resolve import load_plan
-
-
-def _say(message: str) -> None:
-    print(f"archflags: {message}", file=sys.stderr)
+from archflags.reporting import exit_on_error, progress
 
 
 def _run(fleet: str, *command: str) -> None:
@@ -31,12 +27,9 @@ def _run(fleet: str, *command: str) -> None:
 
     source, output = take("-c"), take("-o")
     request = Request(load_plan(Path(fleet)), compiler, [source], sort_flags(flags, output))
-    make_object(request, output, _say, has_siblings=True)
+    make_object(request, output, progress, has_siblings=True)
 
 
 if __name__ == "__main__":
-    try:
+    with exit_on_error():
         _run(*sys.argv[1:])
-    except ArchflagsError as error:
-        _say(f"error: {error}")
-        sys.exit(2)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import shlex
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from archflags.catalog.compilers import FAMILIES, show_version
-from archflags.fleet.model import Host
+from archflags.fleet.model import Host, machines
 from archflags.isa.features import in_table_order
 from archflags.isa.levels import V4, level_of, next_level
 from archflags.plan.model import Plan
@@ -16,10 +16,6 @@ from archflags.text import columns, counted, grouped, shortened, some
 _WIDTH = 100
 _MOST_ROWS = 8
 _MOST_REASONS = 3
-
-
-def _machines(hosts: Iterable[Host]) -> int:
-    return sum(host.count for host in hosts)
 
 
 def _names(hosts: list[Host], most: int = 2) -> str:
@@ -34,14 +30,14 @@ def _sentence(text: str) -> list[str]:
 
 def _host_table(plan: Plan) -> list[str]:
     kinds = grouped(plan.fleet.hosts, lambda host: (host.features, host.described)).values()
-    groups = sorted(kinds, key=lambda hosts: (hosts[0].level, -_machines(hosts)))
+    groups = sorted(kinds, key=lambda hosts: (hosts[0].level, -machines(hosts)))
     rows = [("HOSTS", "COUNT", "LEVEL", "CPU")]
     for hosts in groups[:_MOST_ROWS]:
         names = _names(hosts) if len(_names(hosts)) < 32 else _names(hosts, 1)
         first = hosts[0]
-        rows.append((names, f"{_machines(hosts):,}", first.level, shortened(first.described, 42)))
+        rows.append((names, f"{machines(hosts):,}", first.level, shortened(first.described, 42)))
     for level, rest in grouped(groups[_MOST_ROWS:], lambda hosts: hosts[0].level).items():
-        rows.append((counted(len(rest), "more kind"), f"{sum(map(_machines, rest)):,}", level, ""))
+        rows.append((counted(len(rest), "more kind"), f"{sum(map(machines, rest)):,}", level, ""))
     return columns(rows, "  ")
 
 
@@ -100,7 +96,7 @@ def _tiers(plan: Plan) -> list[str]:
     for target, hosts in plan.tiers:
         added = in_table_order(target.extras - plan.baseline.features)
         name = f"{target.level} + {some(added, 3)}" if added else target.level
-        rows.append((name, counted(_machines(hosts), "machine")))
+        rows.append((name, counted(machines(hosts), "machine")))
     return columns(rows, "  ")
 
 
@@ -132,7 +128,7 @@ def plan_report(plan: Plan, emphasise: Callable[[str], str] = str) -> str:
     extras = in_table_order(plan.baseline.extras)
     answer = plan.level + (f" + {some(extras)}" if extras else "")
     sections = {
-        f"Hosts ({counted(_machines(plan.fleet.hosts), 'machine')})": _host_table(plan),
+        f"Hosts ({counted(machines(plan.fleet.hosts), 'machine')})": _host_table(plan),
         "Why": _why(plan),
         "Notes": _notes(plan),
         "Compilers": _compilers(plan),

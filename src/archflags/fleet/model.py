@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,6 +52,11 @@ class Host(NamedTuple):
         if self.hardware is None:
             return self.virtual and self.level < V3
         return self.virtual and self.level < level_of(self.hardware)
+
+
+def machines(hosts: Iterable[Host]) -> int:
+    """How many machines these hosts stand for."""
+    return sum(host.count for host in hosts)
 
 
 class Fleet(NamedTuple):

@@ -8,12 +8,12 @@ from __future__ import annotations
 import os
 
 from archflags.hooks import scikit_build_core
-from archflags.hooks.reporting import errors_end_the_build
 from archflags.hooks.table import find_table, table_error
+from archflags.reporting import exit_on_error
 
 PACKAGE = "archflags.templates.cmake"
 
-with errors_end_the_build():
+with exit_on_error():
     if not (scikit_build_core.held or os.environ.get("ARCHFLAGS_LAUNCHERS")) and find_table():
         raise table_error(
             "the hook did not run, so this build would ignore the fleet",

@@ -15,11 +15,13 @@ from archflags.emit.cmake import MODULE_FOLDER
 from archflags.emit.render import fill
 from archflags.errors import ArchflagsError
 from archflags.files import write_text
+from archflags.fleet.model import machines
 from archflags.hooks.stale import outdate_strangers
 from archflags.hooks.table import Table, table_error
 from archflags.hooks.uv import unwatched_by_uv
 from archflags.plan.model import Plan
 from archflags.plan.resolve import load_plan
+from archflags.reporting import progress
 from archflags.text import counted, some
 
 _SDIST_HINT = "An sdist must hold the fleet and its captures, so keep them inside the project."
@@ -99,10 +101,10 @@ def _is_preliminary() -> bool:
 def announce(table: Table, plan: Plan) -> None:
     """Print the line once a build, though several hooks run, and in several processes."""
     target = "the tier" if os.environ.get("ARCHFLAGS_TIER_LAUNCHER") else plan.baseline.name
-    hosts = counted(sum(host.count for host in plan.fleet.hosts), "host")
-    line = f"archflags: holding this build to {target}, for the {hosts} of {plan.fleet.path}"
+    hosts = counted(machines(plan.fleet.hosts), "host")
+    line = f"holding this build to {target}, for the {hosts} of {plan.fleet.path}"
     if unwatched := unwatched_by_uv(table, files_for_sdist(plan)):
         line += f". For `uv sync` to notice a change, add {some(unwatched)} to tool.uv.cache-keys"
     if line not in _announced and not _is_preliminary():
         _announced.add(line)
-        print(line, file=sys.stderr, flush=True)
+        progress(line)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from archflags.hooks.reporting import errors_end_the_build
 from archflags.hooks.table import find_table
+from archflags.reporting import exit_on_error
 
 _MOST_PATTERNS = 500
 
@@ -25,7 +25,7 @@ def _sdist_settings(files: list[str], own: dict[str, Any]) -> dict[str, object]:
     return settings
 
 
-@errors_end_the_build()
+@exit_on_error()
 def override(*, state: str, env: Mapping[str, str]) -> dict[str, object]:
     """Settings on top of `[tool.scikit-build]`."""
     global held

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from archflags.hooks.reporting import errors_end_the_build
 from archflags.hooks.table import find_table
+from archflags.reporting import exit_on_error
 
 if TYPE_CHECKING:
     from setuptools import Distribution
 
 
-@errors_end_the_build()
+@exit_on_error()
 def finalize(distribution: Distribution) -> None:
     """`setuptools.finalize_distribution_options`: runs inside setup(), before any command."""
     table = find_table()
@@ -31,7 +31,7 @@ def finalize(distribution: Distribution) -> None:
     project.announce(table, plan)
 
 
-@errors_end_the_build()
+@exit_on_error()
 def find_files(folder: str = "") -> list[str]:
     """`setuptools.file_finders`: what an sdist must hold."""
     # An unpacked sdist has a list of its files, which setuptools drops if a finder finds any.

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from archflags.hooks.reporting import errors_end_the_build
 from archflags.hooks.table import find_table
+from archflags.reporting import exit_on_error
 
 
-@errors_end_the_build()
+@exit_on_error()
 def start(call: str) -> None:
     """`call` is `setup.py`, or the name of the PEP 517 hook that this process is about to run."""
     table = find_table()

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from archflags.fleet.model import Fleet, Host
+from archflags.text import grouped
 from archflags.verify.cpu import EmulatedCpu
 from archflags.verify.launch import Command
 from archflags.verify.outcome import Result, judge
@@ -17,10 +18,7 @@ from archflags.verify.supervisor import Emulation, Supervisor
 
 
 def distinct_cpus(fleet: Fleet) -> list[list[Host]]:
-    groups: dict[object, list[Host]] = {}
-    for host in fleet.hosts:
-        groups.setdefault((host.features, host.identity), []).append(host)
-    return list(groups.values())
+    return list(grouped(fleet.hosts, lambda host: (host.features, host.identity)).values())
 
 
 def run_as_each(

@@ -23,6 +23,7 @@ from archflags.audit.code.wording import function_name, instruction_finding, unr
 from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding
 from archflags.elf.arrays import Array, distinct
 from archflags.isa.features import Features
+from archflags.text import grouped
 
 #: How many functions are decoded to see what else a failing file needs.
 _SURVEY = 64
@@ -103,11 +104,8 @@ class Judge:
 
     @cached_property
     def _exports_by_stem(self) -> dict[str, list[int]]:
-        stems: dict[str, list[int]] = {}
-        for function in self._graph.numbers(self._image.exports).tolist():
-            name = self._name(function)
-            stems.setdefault(without_isa(name), []).append(function)
-        return stems
+        exports = self._graph.numbers(self._image.exports).tolist()
+        return grouped(exports, lambda function: without_isa(self._name(function)))
 
     def _is_called_kernel(self, function: int) -> bool:
         """In a large file, a function such as `decode_bmi2` that other code calls directly."""
