@@ -14,12 +14,16 @@ EXAMPLES = ROOT / "examples"
 SIGILL = -signal.SIGILL
 
 
+def missing(what):
+    """Skip the test for want of something; in CI, fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
 def need(program, package=None):
-    """The program's path. Without it the test skips, naming the package; in CI it fails."""
+    """The path of a program that the test needs."""
     path = shutil.which(program)
     if path is None:
-        report = pytest.fail if os.environ.get("CI") else pytest.skip
-        report(f"needs {program}: install the package {package or program}")
+        missing(f"{program}: install the package {package or program}")
     return path
 
 
@@ -27,7 +31,7 @@ def shared(name):
     """A file of the reference data, which lies beside the checkout and is not part of it."""
     path = ROOT.parent / "shared" / name
     if not path.exists():
-        pytest.skip(f"needs the reference data at ../shared/{name}")
+        missing(f"the reference data at ../shared/{name}")
     return path
 
 
