@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tarfile
 
-from archflags.build.shims import build_environment
+from archflags.launcher.environment import build_environment
 from archflags.plan.resolve import load_plan
 from benchmarks.common import ARCHFLAGS, SCRIPTS, measure, print_table, race, workspace
 
@@ -34,7 +34,7 @@ def shim_cost(folder, fleet):
 
 
 def bridge_cost(folder, fleet):
-    bridge = [sys.executable, "-m", "archflags.build.bridge", "module", fleet, folder / "m.cmake"]
+    bridge = [sys.executable, "-m", "archflags.build", "module", fleet, folder / "m.cmake"]
     best = race(
         {
             "archspec cpu": [SCRIPTS / "archspec", "cpu"],

@@ -14,9 +14,8 @@ TABLE = '[tool.archflags]\nfleet = "fleet.yaml"\n'
 # What a backend has loaded before it calls a hook, and the call.
 HOOKS = {
     "scikit-build-core": (
-        "import os, importlib.resources, scikit_build_core.settings.skbuild_read_settings",
-        "from archflags.hooks.scikit_build_core import override\n"
-        "override(state='wheel', env=os.environ)\n"
+        "import importlib.resources, scikit_build_core.settings.skbuild_read_settings",
+        "from archflags.hooks.startup import start\nstart('setup.py')\n"
         "import archflags.hooks.cmake_module",
     ),
     "setuptools": (
@@ -24,10 +23,8 @@ HOOKS = {
         "from archflags.hooks.setuptools import finalize, find_files\nfinalize(None), find_files()",
     ),
     "start-up": (
-        "import sys; sys.argv[1:] = ['build_wheel']",
-        "import _archflags_startup, importlib\n"
-        "sys.orig_argv[1:] = ['build_wheel']\n"
-        "importlib.reload(_archflags_startup)\nsys.audit('cpython.run_file', 'frontend.py')",
+        "import sys",
+        "import _archflags_startup\nsys.audit('cpython.run_file', 'setup.py')",
     ),
 }
 

@@ -1,3 +1,4 @@
+import shutil
 import sys
 import tarfile
 
@@ -23,7 +24,7 @@ def project(tmp_path):
     return example("meson-python", tmp_path)
 
 
-def test_meson_python_obeys_even_in_a_folder_of_a_native_build(project):
+def test_meson_python_obeys_once_the_folder_of_a_native_build_is_gone(project):
     (project / "dist").mkdir()
 
     def works(backend):
@@ -31,7 +32,12 @@ def test_meson_python_obeys_even_in_a_folder_of_a_native_build(project):
         run(sys.executable, "-c", code, cwd=project)
         return runs_on_core2(unpacked_wheel(project))
 
+    edit(project / "pyproject.toml", "[tool.archflags]", "[tool.other]")
     assert not works("mesonpy")
+    edit(project / "pyproject.toml", "[tool.other]", "[tool.archflags]")
+    with pytest.raises(AssertionError, match="could reuse"):
+        works(BACKEND)
+    shutil.rmtree(project / "build")
     assert works(BACKEND)
 
 

@@ -1,6 +1,5 @@
 """archflags' own packages, and isolated builds that install them. The latter use the index."""
 
-import os
 import re
 import shutil
 import sys
@@ -45,12 +44,14 @@ def contents(wheel):
 
 
 def test_wheels_hold_every_source_template_and_data_file(checkout, wheel, tmp_path):
-    source = checkout / "src"
+    homes = {"src": "", "templates": "archflags/templates/"}
     files = {
-        os.path.relpath(os.path.join(folder, name), source)
-        for folder, _, names in os.walk(source, followlinks=True)
-        for name in names
+        home + path.relative_to(checkout / folder).as_posix()
+        for folder, home in homes.items()
+        for path in (checkout / folder).rglob("*")
+        if path.is_file()
     }
+    assert not any(path.is_symlink() for path in checkout.rglob("*"))
     assert {"archflags/templates/cmake/ArchFlags.cmake", "archflags_startup.pth"} <= files
     assert contents(wheel) == files
     assert contents(built_wheel(checkout, tmp_path)) == files

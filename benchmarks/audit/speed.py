@@ -4,7 +4,7 @@ import resource
 import shutil
 from pathlib import Path
 
-from archflags.elf.file import SHF_EXECINSTR, open_elf
+from archflags.binary.file import SHF_EXECINSTR, open_elf
 from benchmarks.audit.accuracy import fleet_file
 from benchmarks.audit.wheels import fetch, installed
 from benchmarks.common import ARCHFLAGS, measure, print_table, workspace

@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 
-from archflags.tables import read_table
+from archflags.files import read_table
 from benchmarks.audit.truth import UNSEEN, Case, part_of
 from benchmarks.common import workspace
 

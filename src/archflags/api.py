@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from archflags.plan import model
+from archflags.plan.flags import flags_for
 from archflags.plan.resolve import load_plan
 
 
@@ -16,15 +17,19 @@ class Plan(model.Plan):
 
     def compile_args(self, compiler: str | None = None) -> list[str]:
         """The baseline's flags for a program or `name@version`; by default, setuptools' choice."""
-        from archflags.build.arguments import compile_args
+        from archflags.toolchain import identify
 
-        return compile_args(self, compiler)
+        try:
+            found = identify.compiler_named(compiler or identify.setuptools_compiler())
+        except identify.OtherTargetError:
+            return []
+        return flags_for(self.baseline, found)
 
     def cmake_args(self) -> list[str]:
         """Arguments for `cmake` that hold a project to the baseline, whatever flags it sets."""
-        from archflags.build.arguments import cmake_args
+        from archflags.emit.cmake import write_module
 
-        return cmake_args(self)
+        return [f"-DCMAKE_PROJECT_INCLUDE={write_module(self).as_posix()}"]
 
 
 def resolve(fleet: str | os.PathLike[str]) -> Plan:

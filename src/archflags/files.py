@@ -1,11 +1,13 @@
-"""Reading users' files within a limit, and writing ours atomically."""
+"""Reading users' files and our data tables, and writing files atomically."""
 
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from archflags.errors import ArchflagsError
 
@@ -23,6 +25,18 @@ def read_bytes(path: Path, limit: int) -> bytes:
     if len(data) > limit:
         raise ArchflagsError(f"it is over the limit of {limit // MIB} MiB", "Check the path.", path)
     return data
+
+
+def parse_toml(data: bytes, path: Path) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except ValueError as error:
+        raise ArchflagsError(f"it is not TOML: {error}", file=path) from None
 
 
 @contextmanager
@@ -51,3 +65,14 @@ def write_text(path: Path, text: str, *, executable: bool = False) -> None:
     with replacing(path) as scratch:
         scratch.touch(0o777 if executable else 0o666)
         scratch.write_bytes(data)
+
+
+def read_table(beside: str, name: str) -> list[list[str]]:
+    """The rows of the data file `name`, relative to the module file `beside`.
+
+    A row is a line, and `#` starts a comment. Cells are split at ` | `, so a bare `|` may stand in
+    a pattern. Splitting lines keeps start-up far below what YAML or TOML would cost.
+    """
+    with open(os.path.join(os.path.dirname(beside), name), encoding="utf-8") as stream:
+        lines = [line for line in stream.read().splitlines() if line and line[0] != "#"]
+    return [[cell.strip() for cell in f"{line} ".split(" | ")] for line in lines]

@@ -1,15 +1,17 @@
-"""Small pieces of wording that reports and errors share."""
+"""Small pieces of wording and parsing that all layers share."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
+Version = tuple[int, ...]
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
-def some(names: Iterable[str], most: int = 5) -> str:
+def shortened_list(names: Iterable[str], most: int = 5) -> str:
     """`a, b, c and 7 more`: a list that stays short however long its input is."""
     listed = list(names)
     if len(listed) <= most:
@@ -39,3 +41,12 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+def parse_version(text: str) -> Version:
+    """The numbers of `2.36` or `GLIBCXX_3.4.30`."""
+    return tuple(map(int, re.findall(r"[0-9]{1,9}", text)))
+
+
+def show_version(version: Version) -> str:
+    return ".".join(map(str, version))

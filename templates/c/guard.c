@@ -1,4 +1,4 @@
-/* Made by archflags_guard() from @fleet@. Don't edit it.
+/* Made by archflags_guard(). Don't edit it.
    On a CPU below the baseline, this says what is missing and exits, in place of SIGILL. */
 
 #if defined __x86_64__ && defined __ELF__
@@ -19,6 +19,12 @@ ARCHFLAGS_PLAIN void archflags_guard(void) {
     archflags_exit(1);
   }
 }
+
+/* An ELF note, from which `archflags audit` and `verify` learn the baseline. */
+__asm__(".pushsection .note.archflags, \"a\", %note\n"
+        ".balign 4; .long 10, 2f - 1f, 1; .asciz \"archflags\"; .balign 4\n"
+        "1: .asciz \"@baseline@\"\n"
+        "2: .balign 4; .popsection");
 
 /* Ahead of every constructor of this program or library. */
 static void (*archflags_guard_first)(void)

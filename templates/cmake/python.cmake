@@ -40,24 +40,11 @@ endfunction()
 
 function(_archflags_bridge job fleet output)
   _archflags_python(python)
-  execute_process(COMMAND "${python}" -m archflags.build.bridge ${job} "${fleet}" "${output}"
+  execute_process(COMMAND "${python}" -m archflags.build ${job} "${fleet}" "${output}"
     RESULT_VARIABLE failed ERROR_VARIABLE error)
   if(failed)
     # Indented lines are printed as they are.
     string(REPLACE "\n" "\n " error "${error}")
     message(FATAL_ERROR " ${error}(${python}: ${failed})")
-  endif()
-endfunction()
-
-# Sets `out` to the path of the guard's C source. An emitted module carries its text.
-function(_archflags_guard_source out)
-  get_property(text GLOBAL PROPERTY _ARCHFLAGS_GUARD)
-  get_property(folder GLOBAL PROPERTY ARCHFLAGS_FOLDER)
-  get_property(fleet GLOBAL PROPERTY ARCHFLAGS_FLEET)
-  set(${out} "${folder}/archflags_guard.c" PARENT_SCOPE)
-  if("${text}" STREQUAL "")
-    _archflags_bridge(guard "${fleet}" "${folder}/archflags_guard.c")
-  else()
-    _archflags_write("${folder}/archflags_guard.c" "${text}")
   endif()
 endfunction()

@@ -59,6 +59,8 @@ classify() {
     -tune-cpu/*) flag=-mtune=$1 ;;
     -target-feature/+*) flag=-m${1#+} ;;
     -target-feature/*) flag=-mno$1 ;;
+    */-Ctarget-cpu=*) flag=-march=${1#*=} ;;
+    */-Ctarget-feature=+*) from_rust "${1#*+}" ;;
     */-tp=*) flag=-march=${1#-tp=} ;;
     */--machine[-=]*) flag=-m${1#--machine?} ;;
     */-x[Hh][Oo][Ss][Tt]) flag=-march=native ;;
@@ -75,7 +77,7 @@ classify() {
     -m16 | -m32 | -mx32 | -m64) kind=width ;;
     -mapx-features=*) flag=-mapxf kind=switch ;;
     -mno-sse* | -mno-ssse3 | -mno-avx*) kind=switch ;;
-    -mno-*) case $missing in *" ${flag#-mno-}:"*) kind=switch ;; *) kind= ;; esac ;;
+    -mno-*) if look_up "-m${flag#-mno-}" && [ "$lacks" ]; then kind=switch; else kind=; fi ;;
     -m*=* | -m*[!a-z0-9.-]*) kind= ;;
     -m?*) kind=switch ;;
     *) kind= ;;
@@ -99,9 +101,9 @@ each_listed() {
   IFS=', "'
   set -- "$1" $2
   unset IFS
-  action=$1
+  visit=$1
   shift
-  for listed do "$action" "$listed" list; done
+  for listed do "$visit" "$listed" list; done
 }
 
 # The one pass over all arguments. $spots gets those that may need a change, as INDEX:OPTION.
@@ -166,7 +168,7 @@ is_unwanted() {
     tune) [ "${flag#*=}" = native ] || [ "$tier" ] ;;
     switch) case "$unwanted " in *" $flag "*) ;; *) false ;; esac ;;
     *) false ;;
-  esac
+  esac && removed="$removed $1"
 }
 
 # Takes one flag out of the list $list if it must go, and leaves the rest as it was written.
@@ -200,7 +202,7 @@ refer() {
 
 # Sets $words to the arguments, for eval, without the unwanted flags. Fails if none has to go.
 rewrite() {
-  words='' index=1
+  words='' index=1 removed=
   for spot in $spots; do
     place=${spot%%:*} option=${spot#*:} list='' length=2
     eval "word=\${$place}"

@@ -56,9 +56,11 @@ recall() {
 ask() { ARCHFLAGS_FINAL=1 "$program" $machine "$@" </dev/null 2>/dev/null; }
 macros() { ask "$@" -E -dM -x c /dev/null | awk '$1 == "#define" { printf " %s ", $2 }'; }
 
+# Prints the first feature outside $allowed and the list $2 whose macro is in the list $1.
 first_missing() {
-  for entry in $missing; do
-    case $1 in *" ${entry#*:} "*) echo "${entry%:*}" && return ;; esac
+  for entry in $features; do
+    case $1 in *" ${entry#*:} "*) ;; *) continue ;; esac
+    case $allowed$2 in *" ${entry%:*} "*) ;; *) echo "${entry%:*}" && return ;; esac
   done
   return 1
 }
@@ -67,22 +69,18 @@ first_missing() {
 # feature that the compiler enables whatever -march says.
 describe() {
   described=$(ask -E -dM -x c /dev/null | awk '
-    function version(name, major, minor, patch) {
-      print name, m[major] * 10000 + m[minor] * 100 + m[patch]
-    }
+    BEGIN { count = split(ARGV[1], families); ARGC = 1 }
     $1 == "#define" { m[$2] = $3 }
     END {
       if (!("__STDC__" in m)) exit
-      if (!("__x86_64__" in m)) print "foreign"
-      else if ("__NVCOMPILER" in m) version("nvhpc", "__NVCOMPILER_MAJOR__", "__NVCOMPILER_MINOR__")
-      else if ("__INTEL_LLVM_COMPILER" in m) {
-        digits = m["__INTEL_LLVM_COMPILER"]
-        print "icx", length(digits) > 6 ? digits : substr(digits, 1, 4) "0" substr(digits, 5, 1) "00"
-      } else if ("__clang__" in m)
-        version("__apple_build_version__" in m ? "apple-clang" : "clang",
-                "__clang_major__", "__clang_minor__", "__clang_patchlevel__")
-      else if ("__GNUC__" in m) version("gcc", "__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__")
-    }')
+      if (!("__x86_64__" in m)) { print "foreign"; exit }
+      while (count && (parts = split(families[count], row, ":")) && !(row[2] in m)) count--
+      if (!count || row[1] == "-") exit
+      version = m[row[3]]
+      if (parts > 3) version = version * 10000 + m[row[4]] * 100 + m[row[5]]
+      else if (length(version) == 6) version = substr(version, 1, 4) "0" substr(version, 5, 1) "00"
+      print row[1], version
+    }' "$families")
   case $described/${program##*/} in
     foreign/* | nvhpc*) echo "$described" ;;
     /nv*) echo nvhpc 99999999 ;;
@@ -109,14 +107,17 @@ identify() {
 
 # Prints a missing feature, or a macro of an unknown one, that these flags enable.
 enabled_by() {
+  # The system's compiler answers for one that cannot print its macros.
   plain=$(macros -march=x86-64 $narrow)
+  [ "$plain" ] || { program=cc && plain=$(macros -march=x86-64 $narrow); }
   [ "$plain" ] || { echo "unknown" && return; }
   enabled=$(macros -march=x86-64 "$@")
   # Flags that the compiler rejects are left for it to report.
   [ "$enabled" ] || return
-  first_missing "$enabled" && return
+  case $1 in -march=*) unasked=$harmless plain="$plain __RDPRU__" ;; *) unasked= ;; esac
+  first_missing "$enabled" "$unasked" && return
   for macro in $enabled; do
-    case " $plain $present " in *" $macro "*) continue ;; esac
+    case " $plain $features" in *[\ :]"$macro "*) continue ;; esac
     case $macro in
       *[[:lower:]]* | *_MATH__ | *FLT* | *DBL* | *FLOAT* | __LONG_DOUBLE* | __ANDROID__) ;;
       __CRC32__ | __ABM__ | __MWAIT__ | __EVEX*__ | __INVPCID__ | __BIONIC__ | __UCLIBC__) ;;

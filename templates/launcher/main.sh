@@ -7,10 +7,24 @@ fail() {
   exit 1
 }
 
-# One line for the summary of `archflags exec`.
+# Tells the archflags that runs this build what was done: an action, its subject and the source.
 record() {
   [ -z "$ARCHFLAGS_LOG" ] ||
     { printf '%s\t%s\t%s\n' "$1" "$2" "$3" >>"$ARCHFLAGS_LOG"; } 2>/dev/null
+}
+
+# Under ARCHFLAGS_VERBOSE, shows a line. A probe gets none: its caller may take that for a warning.
+tell() {
+  if [ "$ARCHFLAGS_LOG" ]; then record explain "$1" ""
+  elif ! is_probe "$source"; then printf 'archflags: %s\n' "$1" >&2
+  fi
+}
+
+# Shows a source, the flags that were taken out and those that were added.
+explain() {
+  [ "$verbose" ] && [ "$2$3" ] || return 0
+  set -- "${1:-link}:" ${2:+removed} $2${2:+${3:+;}} ${3:+added} $3
+  tell "$*"
 }
 
 # Sets $lacks for any flag, asking the compiler about those that the tables don't know.
@@ -44,16 +58,20 @@ find_unwanted() {
 choose_flags() {
   level='' extras='' tuning=
   pick_flags
-  [ "$level" ] || fail "$compiler cannot build $target" \
-    "\`archflags resolve $fleet\` shows the compiler versions that can."
+  if [ -z "$level" ]; then
+    record unable "$compiler" ""
+    fail "$compiler cannot build $target" \
+      "\`archflags resolve $fleet\` shows the compiler versions that can."
+  fi
   [ "$ARCHFLAGS_LEVEL" ] || return
   extras='' lower=$ARCHFLAGS_LEVEL
   for flag in $ARCHFLAGS_LEVEL; do
     classify "$flag" ''
     look_up "$flag" && [ "$lacks" ] && lower=$level
   done
-  for flag in $ARCHFLAGS_EXTRAS; do
-    look_up "$flag" && [ -z "$lacks" ] && extras="$extras $flag"
+  for extra in $ARCHFLAGS_EXTRAS; do
+    classify "$extra" ''
+    look_up "$flag" && [ -z "$lacks" ] && extras="$extras $extra"
   done
   level=$lower
 }
@@ -77,6 +95,8 @@ launch() {
     eval "exec \"\$pending\" $wrappers \"\$compiler\" $first \"\$@\" $last"
   fi
   export ARCHFLAGS_FINAL=1
+  [ "$verbose" ] && eval "set -- $wrappers \"\$compiler\" $first \"\$@\" $last" &&
+    tell "running $*" && exec "$@"
   eval "exec $wrappers \"\$compiler\" $first \"\$@\" $last"
 }
 
@@ -95,33 +115,33 @@ hold() {
   [ "$forced" ] && who_lacks "$forced" && fail "$compiler always enables $forced, which $hosts" \
     "Take the flag out of that wrapper or its configuration, or use the compiler itself."
 
-  asked=$march source=${sources%%"$nl"*} fate=
+  asked=$march source=${sources%%"$nl"*} action=
   # A probe for Intel's flag must fail where it would have, or the project takes GCC for icx.
   case $family/$native in gcc/-x* | clang/-x*) is_probe "$source" && return ;; esac
   [ "$march" = -march=native ] && march=
   find_unwanted
   [ "$unwanted" ] && decide
   # A tier replaces every -march, but one that a kept file needs.
-  if [ "$tier" ] && [ "$fate/$culprit" != "keep/$march" ]; then
+  if [ "$tier" ] && [ "$action/$culprit" != "keep/$march" ]; then
     march=
     [ "$unwanted" ] && find_unwanted
-    [ "$unwanted" ] || fate=
+    [ "$unwanted" ] || action=
   fi
-  [ $stage/"$fate" = text/refuse ] && fate=text
-  case $fate in
+  [ $stage/"$action" = text/refuse ] && action=text
+  case $action in
     refuse) refuse ;;
     mixed) fail "$source: build.keep covers only some sources of this command, which has $culprit" \
       "Compile them one by one." ;;
     drop)
       [ "$culprit" = "$march" ] && march=
-      [ "$sources" ] && record dropped "$culprit" "$source"
+      [ "$sources" ] && record drop "$culprit" "$source"
       ;;
-    probe) [ $stage = text ] || poison; record probed "$culprit" "$source" ;;
-    keep) last="$last ${nvcc:+-Xcompiler=}-fno-lto"; record kept "$culprit" "$source" ;;
+    probe) [ $stage = text ] || poison; record probe "$culprit" "$source" ;;
+    keep) last="$last ${nvcc:+-Xcompiler=}-fno-lto"; record keep "$culprit" "$source" ;;
   esac
-  [ "$fate" = drop ] || unwanted=
-  if [ "$native" ] && ! is_probe "$source"; then record replaced "$native" "$source"
-  elif [ "$sources" ]; then record compiled "" "$source"
+  [ "$action" = drop ] || unwanted=
+  if [ "$native" ] && ! is_probe "$source"; then record replace "$native" "$source"
+  elif [ "$sources" ]; then record compile "" "$source"
   fi
 
   [ "$tier" ] && ! only_assembles && add_tier_flags
@@ -135,7 +155,8 @@ hold() {
 
   changed=
   rewrite "$@" && changed=yes && eval "set -- $words"
-  [ "$fate" = keep ] && [ -z "$ARCHFLAGS_KEPT" ] && compile_kept "$@"
+  explain "$source" "$removed" "$first"
+  [ "$action" = keep ] && [ -z "$ARCHFLAGS_KEPT" ] && compile_kept "$@"
   [ -z "$changed" ] || launch "$@"
 }
 
@@ -192,6 +213,7 @@ reporting=
 [ "$1" = --flags ] && reporting=yes && shift
 [ $# -gt 0 ] || fail "no compiler was given" "Usage: $0 [--flags] COMPILER ARGUMENTS..."
 
+verbose=${ARCHFLAGS_VERBOSE#0} source='' output=''
 pending='' wrappers='' first='' last='' added=0 level=$ARCHFLAGS_LEVEL extras=$ARCHFLAGS_EXTRAS
 find_compiler "$@"
 while [ $position -gt 1 ]; do
@@ -213,7 +235,8 @@ unset IFS
 [ "$tier" ] && pending=
 case $pending in */archflags-tier-launcher"$nl"*) launch "$@" ;; esac
 
-case " $*" in
+case ${compiler##*/}" $*" in
+  rustc*) hold_rust "$@" ;;
   *" @"* | *" --options-file"* | *" -optf"*) flat=$(flatten "$@") || exit; eval "hold $flat" ;;
   *) hold "$@" ;;
 esac

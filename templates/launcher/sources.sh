@@ -1,13 +1,11 @@
 # ---- What a source may do with a flag that a host lacks
 
-# The scratch files of CMake, Autoconf, Meson, cc-rs, setup.py and hand-written configure scripts.
+# Whether a source is a configure probe. A setup.py's probes have the names that `tempfile` gives.
 is_probe() {
   case $PWD/$output in */cmTC_[0-9a-f]* | *//dev/null) return ;; esac
   case $PWD/$1 in
-    */CMakeFiles/CMakeTmp/* | */CMakeFiles/CMakeScratch/* | */CMakeFiles/*/CompilerId*) ;;
-    */conftest.* | */meson-private/* | */flag_check.c* | */flagcheck.cpp | */_configtest.c) ;;
+@probes@
     */tmp????????.c | */tmp????????.cpp) scratch=${TMPDIR:-/tmp} && [ "${1%/*}" = "${scratch%/}" ] ;;
-    */ffconf.*/* | */ztest[0-9]*.c | */config-temp/* | *//dev/null) ;;
     *) false ;;
   esac
 }
@@ -33,9 +31,9 @@ matches() {
   return 1
 }
 
-# Sets $fate to probe, keep, drop or refuse; or to mixed if the sources of the command differ.
+# Sets $action to probe, keep, drop or refuse; or to mixed if the sources of the command differ.
 decide() {
-  fate=
+  action=
   IFS=$nl
   set -- $sources
   unset IFS
@@ -49,21 +47,22 @@ decide() {
     elif matches in_drop "$source"; then own=drop
     else own=refuse
     fi
-    [ $own = refuse ] && fate=refuse && return
-    [ "${fate:=$own}" = $own ] || { fate=mixed && return; }
+    [ $own = refuse ] && action=refuse && return
+    [ "${action:=$own}" = $own ] || { action=mixed && return; }
   done
   # A link needs no such flag: under LTO each function keeps the flags of its own compile.
-  [ "$fate" ] || if is_probe /; then fate=probe; else fate=drop; fi
+  [ "$action" ] || if is_probe /; then action=probe; else action=drop; fi
 }
 
 refuse() {
   case $path in /*) pattern=${path##*/} ;; *) pattern=$path ;; esac
   [ "$culprit" = "$march" ] && case $march_word in -*) culprit=$march_word ;; esac
-  who_lacks "$feature"
+  hosts=
+  case $features in *" $feature:"*) who_lacks "$feature" ;; esac
   if [ "$hosts" ]; then cause="$culprit needs $feature, which $hosts"
   else cause="$culprit enables instructions that no host of $fleet is known to have ($feature)"
   fi
-  record refused "$culprit" "$pattern"
+  record refuse "$culprit" "$pattern"
   fail "$source: $cause" \
     "If its code runs only after a check of the CPU, list it under build.keep in $fleet:" \
     "  build: {keep: [\"$pattern\"]}" \

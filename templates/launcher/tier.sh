@@ -18,18 +18,21 @@ add_tier_flags() {
       takes_headers && last="$last -include \"\$home/unfuse.h\""
   fi
 
-  # `archflags wheel` keeps its scratch folders out of the code with lines of OLD=NEW.
   case $family$nvcc/$((version / 10000)) in
     gcc/[0-7] | clang/[0-9]) ;;
-    gcc/* | clang/*)
-      IFS=$nl
-      set -- $ARCHFLAGS_PATH_MAP
-      unset IFS
-      while [ $# -gt 0 ]; do
-        eval "map$#=\$1"
-        last="$last \"-ffile-prefix-map=\$map$#\""
-        shift
-      done
-      ;;
+    gcc/* | clang/*) map_paths -ffile-prefix-map ;;
   esac
+}
+
+# Adds the option $1 to $last for each OLD=NEW line that keeps a scratch folder out of the code.
+map_paths() {
+  option=$1
+  IFS=$nl
+  set -- $ARCHFLAGS_PATH_MAP
+  unset IFS
+  while [ $# -gt 0 ]; do
+    eval "map$#=\$1"
+    last="$last \"$option=\$map$#\""
+    shift
+  done
 }

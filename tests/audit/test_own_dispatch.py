@@ -5,10 +5,10 @@ import zipfile
 import pytest
 
 from archflags.audit.model import worst
-from archflags.emit.guard import generate
 from archflags.isa.levels import Target
 from archflags.plan.resolve import load_plan
-from archflags.wheel.manifest import manifest_text
+from archflags.runtime.guard import generate
+from archflags.runtime.manifest import manifest_text
 from support import ROOT, archflags, fleet_file
 from support.binaries import LOOP, V2, V3, V4, audited, build, verdicts, wheel
 

@@ -4,9 +4,9 @@ import pytest
 
 from archflags.catalog import microarchs
 from archflags.catalog.microarchs import find_microarch, march_features, microarch_names
+from archflags.files import read_table
 from archflags.isa.features import FEATURES, usable
 from archflags.isa.levels import LEVELS, level_of
-from archflags.tables import read_table
 from support import need, run
 
 BY_MACRO = {feature.macro: name for name, feature in FEATURES.items()}

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from archflags.catalog.systems import find_system, parse_version, system_named
+from archflags.catalog.systems import find_system, system_named
 from archflags.errors import ArchflagsError
 from archflags.isa.levels import LEVELS
+from archflags.text import parse_version
 
 
 @pytest.mark.parametrize(

@@ -104,4 +104,4 @@ def test_resolve_imports_only_what_it_uses():
     imports = run(sys.executable, "-X", "importtime", "-m", "archflags", "resolve", EXAMPLE).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "yaml" in loaded
-    assert not loaded & {"jinja2", "packaging", "cpuinfo", "numpy", "pydantic", "archflags.build"}
+    assert not loaded & {"jinja2", "packaging", "cpuinfo", "numpy", "archflags.launcher"}

@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
-from archflags.emit.render import TEMPLATES
 from archflags.plan.tier_flags import UNFUSING_HEADER
+from archflags.templating import TEMPLATES
 from support import builder_has, need, run, write
 from support.dispatching import FLEET, dispatch, link, output_on
 

@@ -107,7 +107,7 @@ def test_a_constructor_that_clang_could_run_while_compiling(tmp_path):
         ("source.c -o out.o -- -m32", "-m32 gives no x86-64 object"),
         ("source.c -o out.o -- -o other.o", "-o is among the compiler's flags"),
         ("-o out.o -- -O2", "no source was given"),
-        ("source.c -o out.o --compiler no-such-cc", "cannot run the compiler no-such-cc"),
+        ("source.c -o out.o --compiler no-such-cc", "cannot run no-such-cc"),
         ("source.c -o out.o -- -DBROKEN", "source.c: it does not compile for x86-64-v3"),
         ("source.c -o out.o -- -mavx2", "-mavx2"),
         ("fleet.yaml -o out.o", "fleet.yaml: it is not a C or C++ source"),

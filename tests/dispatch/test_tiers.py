@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from archflags.dispatch.tiers import buildable_tiers
 from archflags.plan.resolve import load_plan
+from archflags.toolchain.buildable import buildable_tiers
 from support import archflags, fleet_file, need, run, write
 from support.dispatching import FLEET, LEVEL_H, SMALL_FLEET, dispatch, link, output_on, symbols
 

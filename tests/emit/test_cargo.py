@@ -1,7 +1,7 @@
 import pytest
 
-from archflags.emit.cargo import rust_flags, rust_limits
 from archflags.isa.levels import LEVELS, Target
+from archflags.launcher.rust import rust_flags, rust_limits
 from support import need, run, write
 from support.emulation import runs_on
 from support.plans import plan_of

@@ -140,3 +140,17 @@ def test_the_module_names_no_path_of_this_machine(tmp_path):
     [text] = texts
     assert "archflags emit cmake fleet.yaml" in text.splitlines()[0]
     assert str(EXAMPLES.parent) not in text
+
+
+@pytest.mark.parametrize("kind", ["cmake", "setuptools"])
+def test_the_fleets_facts_come_first_and_the_rest_is_fixed(tmp_path, kind):
+    texts = [
+        archflags("emit", kind, fleet_file(tmp_path, text)).stdout for text in (CORE2, HASWELL)
+    ]
+    parts = [
+        text.partition("# ---- All that follows is the same for every fleet.") for text in texts
+    ]
+    assert parts[0][2] == parts[1][2]
+    assert "old-vm" in parts[0][0]
+    assert parts[0][0].count("\n") < 80
+    assert max(len(line) for text in texts for line in text.splitlines()) < 260

@@ -65,9 +65,11 @@ def test_keep_counts_from_the_fleets_folder(project):
 
 def test_the_last_file_sourced_counts_and_the_users_values_stay(project):
     emit("env", V3, project / "v3.sh")
-    script = '. ./v3.sh; . ./v3.sh; echo "$RUSTFLAGS|$GOAMD64|${CFLAGS-unset}"; cc -E -dM main.c'
-    output = sourced(project, script, env={"RUSTFLAGS": "-g"}).stdout
-    assert output.startswith("-g -Ctarget-cpu=x86-64-v3|v3|unset\n")
+    script = (
+        '. ./v3.sh; . ./v3.sh; echo "${CGO_CPPFLAGS#* }|$GOAMD64|${CFLAGS-unset}"; cc -E -dM main.c'
+    )
+    output = sourced(project, script, env={"CGO_CPPFLAGS": "-g"}).stdout
+    assert output.startswith("-g|v3|unset\n")
     assert "__AVX2__" in output
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from archflags.emit.go import go_level
 from archflags.isa.levels import Target
+from archflags.launcher.environment import go_level
 from support import need, qemu, run, write
 from support.emulation import runs_on
 from support.python_builds import CORE2, V3

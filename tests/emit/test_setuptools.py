@@ -1,4 +1,4 @@
-"""The emitted module, and the Python API that shares its code."""
+"""The emitted module, and the Python API with the same two functions."""
 
 import runpy
 import sys
@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import archflags
-from archflags.build.identify import identify
 from archflags.plan.flags import flags_for
+from archflags.toolchain.identify import identify
 from support import fleet_file, need, run, write
 from support.emulation import runs_on
 from support.plans import COMPILERS
@@ -81,6 +81,11 @@ def test_another_target_gets_no_flags(ask):
 def test_what_is_no_compiler_is_an_error(ask, compiler):
     with pytest.raises((archflags.ArchflagsError, RuntimeError)):
         ask(V3, "compile_args", compiler)
+
+
+def test_a_compiler_that_only_poses_as_gcc_is_an_error(ask):
+    with pytest.raises((archflags.ArchflagsError, RuntimeError), match="not a known compiler"):
+        ask(V3, "compile_args", f"{need('gcc')} -D__INTEL_COMPILER=2021")
 
 
 def test_the_api_takes_a_name_and_version(tmp_path):

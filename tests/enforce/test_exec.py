@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from archflags.launcher.environment import build_environment
+from archflags.plan.resolve import load_plan
 from support import archflags, fleet_file, need, run, write
 from support.launching import CORE2, HASWELL, MAIN, NO_AVX, SAYS_LEVEL
 from support.placements import DIRECT, placements
@@ -86,9 +88,9 @@ def test_status_and_signals_pass_through():
 @pytest.mark.parametrize("fleets", [("fleet", "v3"), ("v3", "fleet"), ("fleet", "fleet")])
 def test_nested_runs_obey_both_fleets(fleets):
     inner = [sys.executable, "-m", "archflags", "exec", f"{fleets[1]}.yaml", "--"]
-    script = "cc -march=native level.c -o level; echo $GOAMD64 $RUSTFLAGS"
+    script = "cc -march=native level.c -o level; echo $GOAMD64"
     result = under(*inner, "sh", "-c", script, fleet=f"{fleets[0]}.yaml")
-    assert (level(), result.stdout) == ("v1", "v1 -Ctarget-cpu=x86-64\n")
+    assert (level(), result.stdout) == ("v1", "v1\n")
     assert result.stderr.count("replaced") == 2
 
 
@@ -211,12 +213,7 @@ setup(name="p", ext_modules=[Extension("p", ["level.c"], extra_compile_args=["-m
     assert b"\0v1\0" in library.read_bytes()
 
 
-def test_cargo_and_go(project):
-    config = '[build]\nrustflags = ["-C", "target-cpu=native", "--cfg", "own"]\n'
-    main = 'fn main() { println!("{} {}", cfg!(own), cfg!(target_feature = "avx2")); }'
-    manifest = '[package]\nname = "p"\nversion = "0.1.0"\nedition = "2021"\n'
-    write(project, {".cargo/config.toml": config, "src/main.rs": main, "Cargo.toml": manifest})
-    assert under(need("cargo"), "run", "-q", "--offline").stdout == "true false\n"
+def test_go():
     assert under(need("go", "golang-go"), "env", "GOAMD64", fleet="v3.yaml").stdout == "v3\n"
 
 
@@ -228,3 +225,20 @@ def test_code_that_relied_on_native_for_an_intrinsic_gets_the_way_out(project):
     assert "replaced -march=native" in summary
     assert "`baseline: exact` adds sse3" in summary
     under(*command, fleet="exact.yaml")
+
+
+def test_a_cross_build_gets_no_default_compiler(project):
+    command = ["./configure", "--host=aarch64-linux-gnu"]
+    assert "CC" not in build_environment(load_plan(project / "fleet.yaml"), command=command)
+
+
+@pytest.mark.parametrize(("options", "env"), [(["-v"], {}), ([], {"ARCHFLAGS_VERBOSE": 1})])
+def test_verbose_shows_each_program_and_each_changed_flag(options, env):
+    build = ("exec", "fleet.yaml", "--", "sh", "-c", "cc -march=native -c safe.c")
+    lines = archflags(*options, *build, env=env).stderr.splitlines()
+    assert lines[0] == "archflags: running sh -c 'cc -march=native -c safe.c'"
+    assert (
+        lines[1] == "archflags: safe.c: removed -march=native; added -march=x86-64 -mtune=generic"
+    )
+    assert lines[2].endswith("/cc -march=x86-64 -mtune=generic -c safe.c")
+    assert "running" not in archflags(*build).stderr

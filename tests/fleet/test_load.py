@@ -135,7 +135,7 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
         ("hosts: [skylake]\ncompilers:\n  gc: 9", 3, "Did you mean gcc"),
         ("hosts: [skylake]\nbuild:\n  keep: [*_avx2.c]", 3, "Quote"),
         ("hosts: [skylake]\nbaseline: exakt", 2, "Did you mean exact"),
-        ("hosts: [skylake]\ndispatch:\n  tiers: [avx2]", 3, "start with a level"),
+        ("hosts: [skylake]\ndispatch:\n  tiers: [avx2]", 3, "is not a level"),
         ("hosts: [skylake]\n---\nhosts: [core2]", 3, "second YAML document"),
         ("hosts: [skylake]\n\0", 2, "not text"),
         pytest.param("hosts: " + "[" * 30 + "]" * 30, 1, "nests deeper", id="deep"),

@@ -114,8 +114,8 @@ def test_a_missing_fleet_ends_the_build(project):
 
 def test_a_build_that_no_hook_reached_stops(project):
     code = "from scikit_build_core.build import build_wheel as make; make('dist')"
-    off = {"SKBUILD_NO_ENTRYPOINT_CONFIG": 1}
-    result = run(sys.executable, "-c", code, cwd=project, env=off, check=False)
+    write(project, {"frontend.py": code})
+    result = run(sys.executable, "frontend.py", cwd=project, check=False)
     assert result.returncode == 2
     assert "the hook did not run" in result.stderr
     run(sys.executable, "-c", code, cwd=project)

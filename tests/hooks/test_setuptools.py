@@ -1,10 +1,11 @@
+import shutil
 import sys
 import tarfile
 
 import pytest
 
-from archflags.build.shims import build_environment
 from archflags.isa.levels import Target
+from archflags.launcher.environment import build_environment
 from archflags.plan.resolve import load_plan
 from support import EXAMPLES, need, run, write
 from support.python_builds import (
@@ -139,7 +140,7 @@ def test_a_setup_py_that_runs_cmake_first_of_all(project):
     assert not runs_on_core2(project / "build")
 
 
-def test_a_cmake_folder_from_before_the_table_is_rebuilt(project):
+def test_a_cmake_folder_from_before_the_table_must_be_cleaned(project):
     with_cmake(project, BEFORE_SETUP)
     edit(project / "CMakeLists.txt", "include(ArchFlags)", "")
     edit(project / "CMakeLists.txt", "set(CMAKE_C_COMPILER_LAUNCHER env)", "")
@@ -147,13 +148,13 @@ def test_a_cmake_folder_from_before_the_table_is_rebuilt(project):
     setup_py(project, "--version")
     assert not runs_on_core2(project / "build")
     edit(project / "pyproject.toml", "# no table\n", TABLE)
-    # Like scikit-build before 1.0, it configures a folder only once.
-    edit(project / "setup.py", 'subprocess.run(["cmake", "-S."', '# subprocess.run(["cmake", "-S."')
+    assert "checksum.c.o" in setup_py(project, "--version", check=False).stderr
+    shutil.rmtree(project / "build")
     setup_py(project, "--version")
     assert runs_on_core2(project / "build")
 
 
-def test_make_rebuilds_when_the_fleet_changes_and_only_then(project):
+def test_what_make_left_for_another_fleet_stops_the_build_and_is_not_touched(project):
     makefile = "checksum.so: checksum.c\n\tgcc -shared -fPIC -O3 -march=native -I$(H) $< -o $@\n"
     script = "import os, sysconfig\nos.system('make H=' + sysconfig.get_path('include'))"
     files = {"Makefile": makefile, "setup.py": script, "fleet.yaml": V3}
@@ -163,9 +164,12 @@ def test_make_rebuilds_when_the_fleet_changes_and_only_then(project):
     assert not runs_on_core2(project)
     assert "up to date" in setup_py(project).stdout
     write(project, {"fleet.yaml": CORE2})
+    made = (project / "checksum.so").stat().st_mtime_ns
+    assert "checksum.so" in setup_py(project, check=False).stderr
+    assert (project / "checksum.so").stat().st_mtime_ns == made
+    (project / "checksum.so").unlink()
     setup_py(project)
     assert runs_on_core2(project)
-    assert (project / "venv/other.so").stat().st_mtime > 1e9
 
 
 def test_classic_scikit_build(project):
@@ -187,7 +191,7 @@ def test_a_compiler_that_nothing_can_reach_fails_on_native(project):
 
 
 def test_a_build_for_a_tier_gets_the_tier(project):
-    tier = build_environment(load_plan(project / "fleet.yaml"), Target("x86-64-v3"))
+    tier = build_environment(load_plan(project / "fleet.yaml"), Target.parse("x86-64-v3"))
     edit(
         project / "checksum.c",
         "static PyObject",
@@ -207,5 +211,21 @@ def test_a_misspelt_key_ends_the_build(project):
 def test_other_programs_in_the_project_are_left_alone(project):
     script = "import os; print('ARCHFLAGS_LAUNCHERS' in os.environ)"
     write(project, {"build_wheel.py": script})
-    for arguments in (["build_wheel.py", "setup.py"], ["-c", script, "build_wheel"]):
+    for arguments in (
+        ["build_wheel.py", "setup.py"],
+        ["build_wheel.py", "build_wheel"],
+        ["-c", script, "build_wheel"],
+    ):
         assert run(sys.executable, *arguments, cwd=project).stdout == "False\n"
+
+
+def test_a_python_that_runs_no_build_shows_no_trace_of_archflags(project):
+    script = """import sys, importlib.metadata as m
+print([name for name in [*sys.modules, *map(repr, sys.meta_path)] if "archflags" in name])
+print(sum(dist.name == "archflags" for dist in m.distributions()))"""
+    assert run(sys.executable, "-c", script, cwd=project).stdout == "[]\n1\n"
+
+
+def test_a_broken_pyproject_without_the_table_is_not_our_business(project):
+    write(project, {"pyproject.toml": "a fleet, archflags [", "setup.py": "print('ran')"})
+    assert setup_py(project).stdout == "ran\n"

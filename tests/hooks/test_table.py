@@ -5,8 +5,7 @@ import pytest
 
 from archflags.errors import ArchflagsError
 from archflags.hooks.project import files_for_sdist, plan_for
-from archflags.hooks.table import find_table
-from archflags.hooks.uv import unwatched_by_uv
+from archflags.hooks.table import find_table, unwatched_by_uv
 from support import run, write
 from support.python_builds import CORE2, TABLE
 
@@ -107,10 +106,9 @@ def test_files_that_uv_does_not_watch(tmp_path, settings, lock, unwatched):
 _ALL_HOOKS = """
 import os, sys
 before = dict(os.environ)
-from archflags.hooks import scikit_build_core, setuptools, startup
-settings = scikit_build_core.override(state="wheel", env=os.environ)
-setuptools.finalize(None), startup.start("build_wheel")
-print(bool(settings), bool(setuptools.find_files()), os.environ != before, *sys.modules)
+from archflags.hooks import setuptools, startup
+setuptools.finalize(None), startup.start("setup.py")
+print(bool(setuptools.find_files()), os.environ != before, *sys.modules)
 """
 
 
@@ -118,12 +116,12 @@ def test_without_the_table_the_hooks_do_and_load_nothing(tmp_path):
     write(tmp_path, {"pyproject.toml": '[project]\nname = "x"'})
     result = run(sys.executable, "-c", _ALL_HOOKS)
     words = result.stdout.split()
-    assert (words[:3], result.stderr) == (["False"] * 3, "")
+    assert (words[:2], result.stderr) == (["False"] * 2, "")
     assert not {"tomllib", "tomli", "yaml", "archflags.plan"} & set(words)
 
 
 def test_with_the_table_they_load_nothing_heavy(tmp_path):
     write(tmp_path, {"pyproject.toml": TABLE, "fleet.yaml": CORE2})
     words = run(sys.executable, "-c", _ALL_HOOKS).stdout.split()
-    assert words[:3] == ["True"] * 3
+    assert words[:2] == ["True"] * 2
     assert not {"typer", "jinja2", "numpy", "cpuinfo"} & set(words)

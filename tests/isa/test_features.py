@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archflags.build.identify import identify
-from archflags.catalog.compilers import parse_version
 from archflags.errors import ArchflagsError
 from archflags.isa.features import ALWAYS, FEATURES, closure, feature_named, usable
 from archflags.isa.levels import LEVELS, V1, Target, level_of
+from archflags.text import parse_version
+from archflags.toolchain.identify import identify
 from support import need, run
 from support.plans import COMPILERS, enabled_by
 
@@ -85,3 +85,11 @@ def test_cpuid_bits_agree_with_the_compilers_header():
     assert {name: 1 << spelt[name].cpuid.bit for name in compared} == {
         name: masks[name] for name in compared
     }
+
+
+def test_levels_are_ordered_by_number_and_not_as_text():
+    assert [level.number for level in sorted(set(LEVELS))] == [1, 2, 3, 4]
+    assert V1 < "x86_64_v2"
+    assert not V1 < "x86-64-v1"
+    with pytest.raises(ArchflagsError, match="not a level"):
+        assert V1 < "znver3"

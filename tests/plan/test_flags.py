@@ -1,9 +1,9 @@
 import pytest
 
-from archflags.build.identify import compiler_named
 from archflags.errors import ArchflagsError
 from archflags.isa.levels import LEVELS, Target
 from archflags.plan.flags import flag_steps, flags_for, portable_flags
+from archflags.toolchain.identify import compiler_named
 from support import need
 from support.plans import COMPILERS, enabled_by, plan_of
 

@@ -1,9 +1,9 @@
 import pytest
 
-from archflags.build.identify import identify
 from archflags.isa.levels import Target
 from archflags.plan.flags import flags_for
 from archflags.plan.tier_flags import same_answer_flags, tuning_steps
+from archflags.toolchain.identify import identify
 from support import need, run
 
 SOURCE = """

@@ -1,7 +1,7 @@
 """Fleets and sources for the tests of the launcher, the CMake module and exec."""
 
-from archflags.build.install import install
 from archflags.isa.features import FEATURES
+from archflags.launcher.install import install
 from support import run
 from support.plans import plan_of
 

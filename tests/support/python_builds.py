@@ -26,7 +26,7 @@ def edit(path, old, new):
 
 
 def call_backend(project, backend, hook, *arguments, **options):
-    """Call a PEP 517 hook as no known frontend does, so that only entry points see the build."""
+    """Call a PEP 517 hook as tox does, with the backend's name on the command line."""
     code = (
         "import importlib, sys\n"
         "print(getattr(importlib.import_module(sys.argv[1]), 'build' + sys.argv[2])(*sys.argv[3:]))"

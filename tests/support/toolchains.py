@@ -1,7 +1,8 @@
 """A C program that dies on a Core 2 if it is built for the builder, and files emitted for it."""
 
-import importlib
+import pkgutil
 
+from archflags.emit import KINDS
 from support.plans import plan_of
 
 PROGRAM = """
@@ -16,8 +17,6 @@ int main(int count, char **words) {
 
 def emit(kind, fleet_text, path):
     """Write a fleet beside `path`, and the file of this kind to it."""
-    text = importlib.import_module(f"archflags.emit.{kind}").generate(
-        plan_of(path.parent, fleet_text)
-    )
+    text = pkgutil.resolve_name(KINDS[kind])(plan_of(path.parent, fleet_text))
     path.write_text(text, encoding="utf-8")
     return path

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from archflags.isa.levels import Target
 from archflags.plan.flags import portable_flags
-from archflags.wheel.fuse import fuse
-from archflags.wheel.model import Build
+from archflags.tiers.builder import Build
+from archflags.wheel.make import pack_builds
 from support import archflags, builder_has, fleet_file, qemu, run, write
 
 FLEET = "hosts: [{cpu: Hygon C86 7285}, {name: old, guest: core2duo}]\n"
@@ -46,14 +46,14 @@ def build_tiers(folder, sources, script, files=None, tiers=("x86-64-v3", "x86-64
         variables = {"CC": compiler, "SO": shared, "S": folder / "sources", "EXT": SUFFIX}
         run("sh", "-ec", script, cwd=root, env=variables | {"TIER": target.name})
         members = {str(p.relative_to(root)): p for p in root.rglob("*") if p.is_file()}
-        builds.append(Build(target, "demo-1-py3-none-linux_x86_64.whl", members, (root,)))
+        builds.append(Build(target, members, (root,)))
     return builds
 
 
 def fused(folder, sources, script, files=None, cc="gcc", **options):
     builds = build_tiers(folder, sources, script, files, cc=cc, **options)
-    wheel = folder / builds[0].wheel_name
-    fuse(builds, [cc], folder, wheel)
+    wheel = folder / "demo-1-py3-none-linux_x86_64.whl"
+    pack_builds(builds, [cc], folder, wheel)
     return wheel
 
 

@@ -4,12 +4,11 @@ import json
 import os
 import resource
 import shutil
-import sys
 
 import pytest
 
-from archflags.emit import guard
 from archflags.plan.resolve import load_plan
+from archflags.runtime import guard
 from support import archflags, builder_has, fleet_file, need, run, write
 from support.emulation import outcomes, verify
 
@@ -27,9 +26,6 @@ int main() {
   asm volatile("vfmadd231ss (%0), %%xmm1, %%xmm0" : : "r"(pages + 4092) : "xmm0");
 }
 """
-WITHOUT_EXTRA = (
-    "import sys; sys.modules['iced_x86'] = None; import archflags.cli.main as m; m.main()"
-)
 
 
 def allow_core_files():
@@ -164,16 +160,12 @@ def test_a_false_segfault_of_qemus_is_not_the_hosts_failure(tmp_path):
     assert outcomes(["haswell"], tmp_path / "main") == {"haswell": expected}
 
 
-@pytest.mark.parametrize("binutils", [True, False])
-def test_a_plain_install_names_the_feature_too(tmp_path, subject, binutils):
+def test_it_names_the_feature_without_binutils(tmp_path, subject):
     (tmp_path / "qemu-x86_64").symlink_to(need("qemu-x86_64", "qemu-user"))
-    if binutils:
-        (tmp_path / "objdump").symlink_to(need("objdump", "binutils"))
     fleet = fleet_file(tmp_path, "hosts: [znver2, skylake-avx512]")
     arguments = ["verify", fleet, "--format", "json", "--", subject, "avx512"]
-    done = run(sys.executable, "-c", WITHOUT_EXTRA, *arguments, env={"PATH": tmp_path}, check=False)
+    done = archflags(*arguments, env={"PATH": tmp_path}, check=False)
     lacking, having = json.loads(done.stdout)["results"]
     assert having["outcome"] in ("passed", "not-tested")
-    assert lacking["fault"]["features"] == ["avx512bw"]
-    text = "vmovdqu8 %ymm0,%ymm1" if binutils else "bytes 62 f1 7f 28 6f c8"
-    assert lacking["fault"]["instruction"].startswith(text)
+    assert lacking["fault"]["features"] == ["avx512bw", "avx512vl"]
+    assert lacking["fault"]["instruction"] == "vmovdqu8 %ymm0,%ymm1"

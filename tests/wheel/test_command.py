@@ -220,3 +220,12 @@ def test_rust_gets_the_tier(tmp_path):
     site = Site(wheel_of(scripted(tmp_path, script, files), tmp_path / "out", env=shared))
     assert site.output("import m; print(m.value())") == str(HERE)
     assert site.output("import m; print(m.value())", "core2duo") == "1"
+
+
+def test_a_version_that_differs_between_tiers_is_refused(tmp_path):
+    setup = """import os, setuptools
+setuptools.setup(name="demo", version=os.environ["GOAMD64"], py_modules=[])"""
+    project = write(tmp_path / "project", {"setup.py": setup})
+    fleet = fleet_file(tmp_path, FLEET)
+    done = archflags("wheel", fleet, project, "--no-isolation", "-o", tmp_path, check=False)
+    assert "differ in name: demo-1-py3-none-any.whl, demo-3-" in done.stderr

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from archflags.elf.dynamic import read_dynamic
-from archflags.elf.file import open_elf
+from archflags.binary.dynamic import read_dynamic
+from archflags.binary.file import open_elf
 from support import need, run
 from support.wheels import HERE, LEVEL, SUFFIX, Site, fused, module, tier_files
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from archflags.elf.archive import ARCHIVE_MAGIC, THIN_MAGIC, read_members
-from archflags.elf.arrays import dynamic_symbols, python_entries, static_symbols, table
-from archflags.elf.dynamic import DT_VERSYM, Dynamic, is_executable, read_dynamic, table_offset
-from archflags.elf.file import (
+from archflags.binary.archive import ARCHIVE_MAGIC, THIN_MAGIC, read_members
+from archflags.binary.arrays import dynamic_symbols, python_entries, static_symbols, table
+from archflags.binary.dynamic import DT_VERSYM, Dynamic, is_executable, read_dynamic, table_offset
+from archflags.binary.file import (
     ET_DYN,
     ET_EXEC,
     ET_REL,
@@ -22,9 +22,10 @@ from archflags.elf.file import (
     ElfFile,
     map_file,
 )
-from archflags.elf.notes import needed_level
-from archflags.elf.symbols import STB_GLOBAL
+from archflags.binary.notes import needed_level
+from archflags.binary.symbols import STB_GLOBAL
 from archflags.errors import ArchflagsError
+from archflags.isa.levels import Level
 
 PROGRAM, LIBRARY, MODULE, OBJECTS = "program", "library", "Python module", "objects"
 NATIVE_MAGICS = (MAGIC, ARCHIVE_MAGIC, THIN_MAGIC)
@@ -47,7 +48,7 @@ class Needs(NamedTuple):
     #: The libraries that it may open by a name with no version, and by no other.
     opens: tuple[str, ...]
     #: What its ISA note asks for.
-    level: str | None = None
+    level: Level | None = None
 
 
 def read_objects(path: str, name: str) -> list[tuple[str | None, ElfFile]]:

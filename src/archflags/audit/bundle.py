@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from archflags.audit.binary import NATIVE_MAGICS, Needs, UnreadableError, read_needs
 from archflags.audit.model import UNKNOWN, Finding
-from archflags.elf.file import ForeignError, MalformedError
+from archflags.binary.dynamic import Dynamic
+from archflags.binary.file import ForeignError, MalformedError
+from archflags.binary.search import resolve_within
 from archflags.files import MIB
 from archflags.isa.levels import Target
 
@@ -36,12 +39,21 @@ class Binary:
             return cls(name, path, location, error=error)
 
     @property
+    def dynamic(self) -> Dynamic:
+        return self.needs.dynamic if self.needs else Dynamic({})
+
+    @property
     def file_name(self) -> str:
         return os.path.basename(self.location)
 
     @property
     def problem(self) -> Finding | None:
         return Finding(UNKNOWN, self.error.cause, self.error.hint) if self.error else None
+
+
+def is_system_folder(path: str) -> bool:
+    """Whether the loader searches it by default. This machine's says nothing of a host's."""
+    return bool(re.fullmatch(r"(/usr)?/lib(64)?(/x86_64-linux-gnu)?", path))
 
 
 def starts_with(path: str, magics: tuple[bytes, ...]) -> bool:
@@ -58,23 +70,26 @@ class Bundle:
     manifests: list[dict[Target, list[str]]]
     #: The path of the wheel; None for files on disk.
     wheel: str | None = None
+    #: For files on disk, the folder that stands for `/`.
+    root: str = "/"
     _by_location: dict[str, Binary | None] = field(init=False)
 
     def __post_init__(self) -> None:
         self._by_location = {binary.location: binary for binary in self.binaries}
 
     def find(self, location: str) -> Binary | None:
-        """The file at a path. On disk, it need not be among those that were named."""
+        """The x86-64 file at a path. On disk, it need not be among those that were named."""
         if "\0" in location:
             return None
-        location = os.path.normpath(location) if self.wheel else os.path.realpath(location)
-        if location not in self._by_location and not self.wheel:
-            readable = os.path.isfile(location) and os.access(location, os.R_OK)
-            is_native = readable and starts_with(location, NATIVE_MAGICS)
-            self._by_location[location] = (
-                Binary.read(location, location, location) if is_native else None
-            )
-        return self._by_location.get(location)
+        real = location if self.wheel else resolve_within(self.root, location) or "/"
+        is_this_machines = self.root == "/" and is_system_folder(os.path.dirname(location))
+        if real not in self._by_location and not self.wheel and not is_this_machines:
+            path = self.root.rstrip("/") + real
+            readable = os.path.isfile(path) and os.access(path, os.R_OK)
+            is_native = readable and starts_with(path, NATIVE_MAGICS)
+            self._by_location[real] = Binary.read(real, path, real) if is_native else None
+        found = self._by_location.get(real)
+        return None if found and isinstance(found.error, ForeignError) else found
 
     def mentions(self, is_mention: Callable[[bytes], object]) -> bool:
         return any(map(is_mention, self.sources()))

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from archflags.audit.binary import BITCODE_MAGIC, NATIVE_MAGICS
 from archflags.audit.bundle import LARGEST_SOURCE, Binary, Bundle, starts_with
-from archflags.elf.file import MalformedError
+from archflags.binary.file import MalformedError
 from archflags.errors import ArchflagsError
-from archflags.wheel.manifest import MANIFEST, read_manifest
+from archflags.runtime.manifest import MANIFEST, read_manifest
 
 _WHAT_TO_GIVE = "Give executables, libraries, objects, static archives, wheels, or folders of them."
 _MAGICS = (*NATIVE_MAGICS, BITCODE_MAGIC)

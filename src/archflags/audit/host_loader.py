@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from archflags.catalog.systems import Span, System, find_system, parse_version
+from archflags.catalog.systems import Span, System, find_system
 from archflags.fleet.model import Host
+from archflags.text import parse_version
 
 #: Parts of the C and C++ runtimes, which are not worth listing as needs.
 _RUNTIME = re.compile(

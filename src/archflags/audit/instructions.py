@@ -1,16 +1,25 @@
-"""The work that is worth a second core: one file's code against every CPU of the fleet."""
+"""Each file's code against every CPU of the fleet, on all cores."""
 
 from __future__ import annotations
 
+import os
+import re
+import sys
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from archflags.audit.binary import OBJECTS, read_objects
 from archflags.audit.code.judge import Judge
 from archflags.audit.code.linked import linked_image
 from archflags.audit.code.objects import objects_image
-from archflags.audit.model import LIKELY_FAILS, Finding
-from archflags.audit.recorded import recorded_findings
+from archflags.audit.model import FAILS, LIKELY_FAILS, Finding
+from archflags.binary.file import ElfFile, MalformedError
+from archflags.errors import ArchflagsError
+from archflags.files import MIB
 from archflags.isa.features import Features
+from archflags.isa.levels import V1, Target
+from archflags.runtime.guard import guarded_baseline
+from archflags.text import shortened_list
 
 
 class Job(NamedTuple):
@@ -35,7 +44,7 @@ def judge_file(job: Job) -> Judgement:
         image = objects_image(objects)
     else:
         image = linked_image(objects[0][1], job.used)
-        findings = recorded_findings(objects[0][1], job.cpus)
+        findings = _recorded_findings(objects[0][1], job.cpus)
     if not image.regions:
         return Judgement({})
     judge = Judge(image)
@@ -46,3 +55,67 @@ def judge_file(job: Job) -> Judgement:
             is_archive = objects[0][0] is not None
             findings[cpu] = finding.at_most(LIKELY_FAILS) if is_archive else finding
     return Judgement(findings, judge.checks_cpu)
+
+
+def _recorded(elf: ElfFile) -> tuple[Target, str] | None:
+    """The target that a program records and refuses to start below, and what enforces it."""
+    if (section := elf.section(".go.buildinfo")) and (
+        found := re.search(rb"\tGOAMD64=(v[234])", elf.contents(section))
+    ):
+        return Target.parse(
+            f"x86-64-{found[1].decode()}"
+        ), f"built with GOAMD64={found[1].decode()}"
+    baseline = guarded_baseline(elf)
+    return baseline and (baseline, f"its guard stops it below {baseline.name}")
+
+
+def _recorded_findings(elf: ElfFile, cpus: tuple[Features, ...]) -> dict[Features, Finding]:
+    target, why = _recorded(elf) or (Target(V1), "")
+    needed = target.features
+    remedy = "Rebuild it under `archflags exec`, with this host in the fleet."
+    return {
+        cpu: Finding(FAILS, f"needs {shortened_list(sorted(needed - cpu))}: {why}", remedy)
+        for cpu in cpus
+        if not needed <= cpu
+    }
+
+
+#: Each worker holds a whole file, so more of them would cost more memory than they save time.
+_MOST_WORKERS = 4
+#: Below this much work beside the largest file, processes cost more than they gain.
+_WORTH_SHARING = 2 * MIB
+
+
+def cores() -> int:
+    available = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(available, _MOST_WORKERS)
+
+
+def _attempt(job: Job) -> Judgement | str:
+    """The judgement, or what is malformed."""
+    try:
+        return judge_file(job)
+    except MalformedError as error:
+        return error.detail
+
+
+def judge_all(jobs: list[Job]) -> Iterator[tuple[Job, Judgement | str]]:
+    """As they finish. The largest start first, so that the cores finish together."""
+    jobs = sorted(jobs, key=lambda job: -os.path.getsize(job.path))
+    if cores() == 1 or sum(os.path.getsize(job.path) for job in jobs[1:]) < _WORTH_SHARING:
+        yield from ((job, _attempt(job)) for job in jobs)
+        return
+    import multiprocessing
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
+    pool = ProcessPoolExecutor(cores(), context)
+    try:
+        futures = {pool.submit(_attempt, job): job for job in jobs}
+        yield from ((futures[future], future.result()) for future in as_completed(futures))
+    except BrokenExecutor:
+        raise ArchflagsError(
+            "a worker process was killed", "Free some memory, or audit fewer files."
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -9,10 +9,10 @@ from archflags.audit.binary import MODULE, OBJECTS, PROGRAM, Needs
 from archflags.audit.host_loader import HostLoader
 from archflags.audit.linkage import External
 from archflags.audit.model import FAILS, LIKELY_FAILS, OK, UNKNOWN, Finding
-from archflags.catalog.systems import Span, Version, parse_version
+from archflags.catalog.systems import Span
 from archflags.fleet.model import Host
 from archflags.isa.levels import LEVELS
-from archflags.text import some
+from archflags.text import parse_version, shortened_list, show_version
 
 _DL_FUNCTIONS = frozenset(
     {"dlopen", "dlclose", "dlsym", "dlvsym", "dlerror", "dladdr", "dladdr1", "dlinfo", "dlmopen"}
@@ -32,10 +32,6 @@ _CAME_WITH = {
     "CXXABI_1.3.15": "GLIBCXX_3.4.33",
 }
 _ONLY_IN_GLIBC = re.compile(r"__\w+_chk|__isoc23_\w+|gnu_get_libc_\w+|backtrace\w*|__\w+_finite")
-
-
-def _dotted(version: Version) -> str:
-    return ".".join(map(str, version))
 
 
 def _libc_of(needs: Needs) -> str | None:
@@ -80,7 +76,7 @@ def _too_new(
     if offered is None or newest is None or numbers[newest] <= offered.first:
         return None
     symbols = [symbol for symbol, version in needs.imports.items() if version == newest]
-    wanted = f"needs {newest}" + (f" (for {some(symbols, 3)})" if symbols else "")
+    wanted = f"needs {newest}" + (f" (for {shortened_list(symbols, 3)})" if symbols else "")
     remedy = "Build it on a system no newer than the host's, such as a manylinux image"
     if family == "GLIBCXX":
         remedy = (
@@ -88,13 +84,10 @@ def _too_new(
         )
     elif not _DL_FUNCTIONS.isdisjoint(symbols):
         remedy += ", and link it with -ldl there"
+    verdict, cause = FAILS, f"{wanted}, but {subject} has {family}_{show_version(offered.first)}"
     if numbers[newest] <= offered.last:
-        return Finding(
-            LIKELY_FAILS, f"{wanted}, which only some updates of {subject} have", f"{remedy}."
-        )
-    return Finding(
-        FAILS, f"{wanted}, but {subject} has {family}_{_dotted(offered.first)}", f"{remedy}."
-    )
+        verdict, cause = LIKELY_FAILS, f"{wanted}, which only some updates of {subject} have"
+    return Finding(verdict, cause, f"{remedy}.", topic=newest)
 
 
 def new_versions(needs: Needs, host: HostLoader, external: Container[str]) -> Iterator[Finding]:
@@ -114,7 +107,9 @@ def without_libdl(needs: Needs, host: HostLoader, external: Container[str]) -> F
     # Python has loaded libdl before any of its modules.
     if not used or not old or "libdl.so.2" in external or needs.kind == MODULE:
         return None
-    cause = f"uses {some(used)} without libdl, which glibc before 2.34 keeps apart from libc"
+    cause = (
+        f"uses {shortened_list(used)} without libdl, which glibc before 2.34 keeps apart from libc"
+    )
     if needs.kind == OBJECTS:
         return Finding(
             LIKELY_FAILS,
@@ -128,7 +123,9 @@ def without_libdl(needs: Needs, host: HostLoader, external: Container[str]) -> F
 def unversioned_names(needs: Needs, host: HostLoader, shipped: Container[str]) -> Iterator[Finding]:
     names = [name for name in needs.opens if name not in shipped and not host.has(name)]
     if names and host.libraries is None:
-        yield Finding(OK, f"may open {some(names, 3)}, unversioned, which only a capture can check")
+        yield Finding(
+            OK, f"may open {shortened_list(names, 3)}, unversioned, which only a capture can check"
+        )
     for name in names if host.libraries is not None else ():
         if versions := host.versions_of(name):
             cause = f"opens {name}, but the host has only {versions[0]}"
@@ -147,7 +144,7 @@ def missing_library(library: External, host: HostLoader, stray: str | None) -> F
         )
     remedy = f"Install it on the host, or {_SHIP_IT}."
     if versions:
-        cause += f" (it has {some(versions, 2)})"
+        cause += f" (it has {shortened_list(versions, 2)})"
         remedy = f"Rebuild against {versions[-1]}, or {_SHIP_IT}."
     if library.elsewhere:
         # Wheels for CUDA point into each other's folders.
@@ -165,5 +162,7 @@ def level_note(needs: Needs, host: Host, offers: HostLoader | None) -> Finding |
     enforced = (
         version and version.first >= (2, 33) and needs.dynamic.needed and missing - host.usual
     )
-    cause = f"needs {some(sorted(missing))}: its ISA note asks the loader for {needs.level}"
+    cause = (
+        f"needs {shortened_list(sorted(missing))}: its ISA note asks the loader for {needs.level}"
+    )
     return Finding(FAILS if enforced else LIKELY_FAILS, cause, "Rebuild it under `archflags exec`.")

@@ -39,6 +39,8 @@ class Finding(NamedTuple):
     evidence: Evidence | None = None
     #: The file that it is about, where that is a wheel's member or a library of the audited file.
     file: str | None = None
+    #: What it has in common with other files' findings, which a report then shows only once.
+    topic: str | None = None
 
     def at_most(self, verdict: str) -> Finding:
         return self._replace(verdict=min(self.verdict, verdict, key=VERDICTS.index))

@@ -18,7 +18,7 @@ from archflags.audit.model import (
     Result,
 )
 from archflags.fleet.model import Host, machines
-from archflags.text import counted, some
+from archflags.text import counted, shortened_list
 
 _MOST_FILES, _MOST_GROUPS, _MOST_FINDINGS, _MOST_IN_JSON = 5, 4, 3, 100
 _COLOURS = {OK: "green", UNKNOWN: "yellow", LIKELY_FAILS: "red", FAILS: "red"}
@@ -51,9 +51,8 @@ def _finding_lines(findings: list[Finding]) -> Iterator[str]:
     # Of a hundred libraries with one fault, show one, so that another fault is not pushed out.
     faults: dict[str, Finding] = {}
     for finding in findings:
-        faults.setdefault(
-            "instructions" if finding.evidence else finding.cause.partition(" (")[0], finding
-        )
+        topic = "instructions" if finding.evidence else finding.topic or finding.cause
+        faults.setdefault(topic, finding)
     shown = list(faults.values())[:_MOST_FINDINGS]
     for finding in shown:
         yield f"    {finding.statement}"
@@ -61,7 +60,7 @@ def _finding_lines(findings: list[Finding]) -> Iterator[str]:
             yield f"      {finding.remedy}"
     if rest := [finding for finding in findings if finding not in shown]:
         files = dict.fromkeys(basename(finding.file) for finding in rest if finding.file)
-        yield f"    and {len(rest):,} more" + (f", in {some(files, 3)}" if files else "")
+        yield f"    and {len(rest):,} more" + (f", in {shortened_list(files, 3)}" if files else "")
 
 
 def _result_lines(audit: Audit, result: Result, paint: Paint) -> Iterator[str]:
@@ -74,12 +73,12 @@ def _result_lines(audit: Audit, result: Result, paint: Paint) -> Iterator[str]:
     for place, problems in enumerate(ordered):
         verdict = Outcome(problems).verdict
         if place < _MOST_GROUPS or not problems:
-            names = some(host.name for host in groups[problems])
+            names = shortened_list(host.name for host in groups[problems])
             yield f"  {paint(verdict, _COLOURS[verdict])} on {names}"
             yield from map(_printable, _finding_lines(list(problems)))
         elif place == _MOST_GROUPS:
             others = (host.name for more in ordered[place:] if more for host in groups[more])
-            yield f"  also not ok on {some(others)}"
+            yield f"  also not ok on {shortened_list(others)}"
 
 
 def _footnotes(audit: Audit) -> Iterator[str]:
@@ -88,13 +87,13 @@ def _footnotes(audit: Audit) -> Iterator[str]:
     for result, outcome in outcomes:
         for note in [finding for finding in outcome.findings if finding.verdict == OK]:
             notes.setdefault(note.cause, set()).add(basename(note.file or result.file))
-    yield from (f"{some(sorted(files), 3)}: {cause}." for cause, files in notes.items())
+    yield from (f"{shortened_list(sorted(files), 3)}: {cause}." for cause, files in notes.items())
     if needs := sorted({name for _, outcome in outcomes for name in outcome.needs}):
-        yield f"Needed from the host, and not checked: {some(needs, 12)}."
+        yield f"Needed from the host, and not checked: {shortened_list(needs, 12)}."
     if bare := [
         host.name for hosts in audit.kinds if not HostLoader.of(hosts[0]) for host in hosts
     ]:
-        yield f"{some(bare)}: {_INSTRUCTIONS_ALONE}."
+        yield f"{shortened_list(bare)}: {_INSTRUCTIONS_ALONE}."
     if audit.skipped:
         yield f"Skipped {counted(audit.skipped, 'file')} with no native code."
 
@@ -105,13 +104,8 @@ def text_report(audit: Audit, paint: Paint) -> str:
     problems.sort(key=lambda result: -VERDICTS.index(result.verdict))
     parts += [list(_result_lines(audit, result, paint)) for result in problems[:_MOST_FILES]]
     if rest := problems[_MOST_FILES:]:
-        parts.append(
-            [
-                _printable(
-                    f"Also not ok: {some(result.file for result in rest)}. --format json lists all."
-                )
-            ]
-        )
+        files = shortened_list(result.file for result in rest)
+        parts.append([_printable(f"Also not ok: {files}. --format json lists all.")])
     parts.append(list(map(_printable, _footnotes(audit))))
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 

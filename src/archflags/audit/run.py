@@ -9,13 +9,12 @@ from pathlib import Path
 
 from archflags.audit.bundle import Binary, Bundle
 from archflags.audit.folders import gather
-from archflags.audit.instructions import Job, Judgement
-from archflags.audit.layout import Layout
+from archflags.audit.instructions import Job, Judgement, judge_all
+from archflags.audit.load_graph import LoadGraph
 from archflags.audit.model import UNKNOWN, Audit, Finding, Outcome, Result
 from archflags.audit.variants import Variants
 from archflags.audit.verdicts import Verdicts
-from archflags.audit.workers import judge_all
-from archflags.elf.file import MalformedError
+from archflags.binary.file import MalformedError
 from archflags.errors import ArchflagsError
 from archflags.files import MIB
 from archflags.fleet.model import Fleet, Host
@@ -58,12 +57,12 @@ class _Auditor:
         return judgements
 
     def _verdicts(self, bundle: Bundle) -> list[Verdicts]:
-        layout = Layout(bundle, {host.features for host in self._hosts})
-        variants = Variants(bundle, self._judge(layout.jobs()), layout.linked)
+        loads = LoadGraph(bundle, {host.features for host in self._hosts})
+        variants = Variants(bundle, self._judge(loads.jobs()), loads.linked)
         within = f"{bundle.wheel}: " if bundle.wheel else ""
         errors = (binary.error for binary in bundle.binaries)
         self.errors += [f"{within}{error}" for error in errors if isinstance(error, MalformedError)]
-        return [Verdicts(layout, variants, host) for host in self._hosts]
+        return [Verdicts(loads, variants, host) for host in self._hosts]
 
     def files(self, bundle: Bundle) -> list[Result]:
         kinds = self._verdicts(bundle)

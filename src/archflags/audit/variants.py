@@ -8,13 +8,13 @@ from collections.abc import Container, Mapping
 from functools import cache
 
 from archflags.audit.bundle import Binary, Bundle
-from archflags.audit.code.names import names_isa, without_isa
+from archflags.audit.code.heuristics import names_isa, without_isa
 from archflags.audit.instructions import Judgement
 from archflags.audit.model import FAILS, Finding
-from archflags.elf.file import map_file
+from archflags.binary.file import map_file
 from archflags.isa.features import Features
-from archflags.isa.levels import LEVELS
-from archflags.text import grouped, some
+from archflags.isa.levels import LEVELS, level_named
+from archflags.text import grouped, shortened_list
 
 
 def never_loaded(bundle: Bundle, cpu: Features) -> set[str]:
@@ -25,7 +25,7 @@ def never_loaded(bundle: Bundle, cpu: Features) -> set[str]:
         passed |= set().union(*tiers.values()) - set(chosen)
     for binary in bundle.binaries:
         level = re.search(r"/glibc-hwcaps/(x86-64-v[234])/[^/]+$", binary.location)
-        if level and len(bundle.binaries) > 1 and not LEVELS[level[1]] <= cpu:
+        if level and len(bundle.binaries) > 1 and not LEVELS[level_named(level[1])] <= cpu:
             passed.add(binary.location)
     return passed
 
@@ -35,9 +35,8 @@ def below_baseline(bundle: Bundle, cpu: Features, binary: Binary) -> Finding | N
     for tiers in bundle.manifests:
         baseline = list(tiers)[-1]
         if binary.location in tiers[baseline] and (missing := baseline.features - cpu):
-            cause = (
-                f"needs {some(sorted(missing))}: the lowest tier of the wheel is {baseline.name}"
-            )
+            names = shortened_list(sorted(missing))
+            cause = f"needs {names}: the lowest tier of the wheel is {baseline.name}"
             return Finding(
                 FAILS, cause, "Add the host to the fleet, and run `archflags wheel` again."
             )

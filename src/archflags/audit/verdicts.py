@@ -8,11 +8,11 @@ from archflags.audit import loader
 from archflags.audit.binary import OBJECTS
 from archflags.audit.bundle import Binary
 from archflags.audit.host_loader import HostLoader, is_runtime
-from archflags.audit.layout import Layout
 from archflags.audit.linkage import Linkage
+from archflags.audit.load_graph import LoadGraph
 from archflags.audit.model import FAILS, LIKELY_FAILS, OK, VERDICTS, Finding, Outcome
 from archflags.audit.variants import Variants, below_baseline
-from archflags.elf.file import ForeignError
+from archflags.binary.file import ForeignError
 from archflags.fleet.model import Host
 
 #: An x86-64 host may be able to run or to use code for these.
@@ -23,10 +23,10 @@ _Found = Iterator[tuple[Binary, Finding]]
 
 
 class Verdicts:
-    def __init__(self, layout: Layout, variants: Variants, host: Host) -> None:
-        self._layout, self._variants, self._host = layout, variants, host
+    def __init__(self, loads: LoadGraph, variants: Variants, host: Host) -> None:
+        self._loads, self._variants, self._host = loads, variants, host
         self._offers = HostLoader.of(host)
-        self._all_foreign = all(isinstance(one.error, ForeignError) for one in layout.linkages)
+        self._all_foreign = all(isinstance(one.error, ForeignError) for one in loads.linkages)
         self._of_symbols: dict[tuple[Binary, frozenset[str]], list[Finding]] = {}
 
     def _of_code(self, binary: Binary) -> Finding | None:
@@ -44,8 +44,8 @@ class Verdicts:
     def _of_libraries(self, linkage: Linkage, offers: HostLoader, needed: set[str]) -> _Found:
         needed.update(linkage.assumed)
         for library in linkage.external:
-            stray, has = self._layout.by_name.get(library.name), offers.has(library.name)
-            if has or (stray and self._layout.is_preloaded(library.name)):
+            stray, has = self._loads.by_name.get(library.name), offers.has(library.name)
+            if has or (stray and self._loads.is_preloaded(library.name)):
                 continue
             # An interpreter brings its own libpython.
             if has is False and not library.name.startswith("libpython"):
@@ -56,7 +56,7 @@ class Verdicts:
 
     def _of_loader(self, linkage: Linkage, offers: HostLoader, needed: set[str]) -> _Found:
         root = linkage.loaded[0]
-        if root.needs is None or (root.needs.kind == OBJECTS and self._layout.bundle.wheel):
+        if root.needs is None or (root.needs.kind == OBJECTS and self._loads.bundle.wheel):
             return
         if finding := loader.wrong_libc(root.needs, offers):
             yield root, finding
@@ -69,17 +69,17 @@ class Verdicts:
             if binary.needs and (binary, external) not in self._of_symbols:
                 self._of_symbols[binary, external] = [
                     *loader.new_versions(binary.needs, offers, external),
-                    *loader.unversioned_names(binary.needs, offers, self._layout.by_name),
+                    *loader.unversioned_names(binary.needs, offers, self._loads.by_name),
                 ]
             yield from ((binary, found) for found in self._of_symbols.get((binary, external), ()))
 
     def _of_root(self, root: Binary, needed: set[str]) -> _Found:
-        cpu, linkage = self._host.features, self._layout.linkages[root]
-        if finding := below_baseline(self._layout.bundle, cpu, root):
+        cpu, linkage = self._host.features, self._loads.linkages[root]
+        if finding := below_baseline(self._loads.bundle, cpu, root):
             yield root, finding
         elif self._variants.is_passed_over(root, cpu):
             yield root, _PASSED_OVER
-        elif root.location not in self._layout.never_loaded[cpu]:
+        elif root.location not in self._loads.never_loaded[cpu]:
             yield from ((one, found) for one in linkage.loaded if (found := self._of_code(one)))
             if root.needs and (finding := loader.level_note(root.needs, self._host, self._offers)):
                 yield root, finding
@@ -97,11 +97,11 @@ class Verdicts:
         needed: set[str] = set()
         findings = [
             finding.at_most(FAILS if is_used else LIKELY_FAILS)._replace(file=binary.name)
-            for root, is_used in self._layout.roots().items()
+            for root, is_used in self._loads.roots().items()
             for binary, finding in self._of_root(root, needed)
         ]
         return _outcome(
-            findings if self._layout.linkages else [Finding(OK, "holds no native code")], needed
+            findings if self._loads.linkages else [Finding(OK, "holds no native code")], needed
         )
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import lzma
 import os
-import re
 import shutil
 import tempfile
 import zipfile
@@ -16,17 +15,16 @@ from contextlib import contextmanager
 
 from archflags.audit.binary import NATIVE_MAGICS
 from archflags.audit.bundle import LARGEST_SOURCE, Binary, Bundle
-from archflags.audit.workers import cores
-from archflags.elf.file import MalformedError
+from archflags.audit.instructions import cores
+from archflags.binary.file import MalformedError
+from archflags.binary.search import wheel_location
 from archflags.errors import ArchflagsError
 from archflags.files import MIB
-from archflags.wheel.manifest import MANIFEST, read_manifest
+from archflags.runtime.manifest import MANIFEST, read_manifest
 
 MOST_MEMBERS, MOST_BYTES = 200_000, 16 * 1024 * MIB
 #: Padding in a small library can shrink a thousand times, so only larger wheels are held to this.
 MOST_RATIO, _RATIO_FROM = 100, 64 * MIB
-#: A stand-in for site-packages, deep enough for `..` to lead out of it.
-SITE = "/prefix/lib/python/site-packages"
 _ZIP_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
@@ -36,13 +34,6 @@ _ZIP_ERRORS = (
     RuntimeError,
     ValueError,
 )
-
-
-def _location(member: str) -> str:
-    installed = re.sub(r"^[^/]+\.data/(platlib|purelib)/", "", member)
-    installed = re.sub(r"^[^/]+\.data/data/", "../../../", installed)
-    installed = re.sub(r"^[^/]+\.data/scripts/", "../../../bin/", installed)
-    return os.path.normpath(f"{SITE}/{installed}")
 
 
 def _check_limits(path: str, members: list[zipfile.ZipInfo]) -> None:
@@ -75,7 +66,7 @@ def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, scratch: str) -> 
     descriptor, path = tempfile.mkstemp(dir=scratch)
     with open(descriptor, "wb") as target, archive.open(member) as source:
         shutil.copyfileobj(source, target, MIB)
-    return Binary.read(member.filename, path, _location(member.filename))
+    return Binary.read(member.filename, path, wheel_location(member.filename))
 
 
 @contextmanager
@@ -103,7 +94,7 @@ def opened_wheel(path: str) -> Iterator[Bundle]:
             binaries = list(pool.map(unpack, native))
         manifests = [
             {
-                tier: list(map(_location, files))
+                tier: list(map(wheel_location, files))
                 for tier, files in read_manifest(read(member)).items()
             }
             for member in members

@@ -9,28 +9,22 @@ import re
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError, did_you_mean
+from archflags.files import read_table
+from archflags.text import Version, parse_version, show_version
 
-Version = tuple[int, ...]
+_ROWS = read_table(__file__, "data/compilers.txt")
 
 #: Each family's title, by its name in fleet.yaml.
-FAMILIES = {
-    "gcc": "GCC",
-    "clang": "Clang",
-    "apple-clang": "Apple Clang",
-    "icx": "icx",
-    "nvhpc": "NVHPC",
-    "msvc": "MSVC",
-}
+FAMILIES = {family: title for family, title, *_ in _ROWS if family != "-"}
+#: For each family: its name, the macro that marks it, and those that hold its version.
+MACROS = [[family, macro, *parts.split()] for family, _, _, macro, parts in _ROWS if macro != "-"]
 
-# Program names and CMake's compiler ids.
-_OTHER_NAMES = {
-    "gcc": ("g++", "gfortran", "gnu"),
-    "clang": ("clang++", "llvm"),
-    "apple-clang": ("appleclang",),
-    "icx": ("icpx", "ifx", "oneapi", "intelllvm"),
-    "nvhpc": ("nvc", "nvc++", "nvfortran"),
-    "msvc": ("cl",),
-}
+#: Compilers' names, without a target before them or a version after.
+PROGRAMS = (
+    *("cc", "c++", "c89", "c99", "gcc", "g++", "clang", "clang++", "f77", "f95", "gfortran"),
+    *("flang", "icx", "icpx", "ifx", "icc", "icpc", "ifort", "nvc", "nvc++", "nvfortran", "nvcc"),
+    *("mpicc", "mpicxx", "mpic++", "mpif77", "mpif90", "mpifort", "rustc"),
+)
 
 #: The first version that takes `-march=x86-64 -mtune=generic`, and the first with level names.
 GENERIC_SINCE = {"gcc": (4, 2), "clang": (3, 0)}
@@ -72,8 +66,8 @@ class Compiler(NamedTuple):
 
 def family_named(name: str) -> str:
     folded = re.sub(r"[ _]", "-", name.strip().lower())
-    for family, others in _OTHER_NAMES.items():
-        if folded == family or folded in others:
+    for family, _, others, *_ in _ROWS:
+        if family in FAMILIES and folded in (family, *others.split()):
             return family
     raise ArchflagsError(
         f"unknown compiler {name!r}",
@@ -81,11 +75,8 @@ def family_named(name: str) -> str:
     )
 
 
-def parse_version(text: str) -> Version:
+def version_named(text: str) -> Version:
+    """A version that a user typed: an error unless it is numbers and dots."""
     if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9}){0,3}", text.strip()):
         raise ArchflagsError(f"{text!r} is not a version", "Write numbers and dots, as in 10.2.")
-    return tuple(map(int, text.split(".")))
-
-
-def show_version(version: Version) -> str:
-    return ".".join(map(str, version))
+    return parse_version(text)

@@ -7,8 +7,8 @@ from functools import cache
 
 from archflags.catalog.spelling import squash
 from archflags.errors import ArchflagsError, did_you_mean
+from archflags.files import read_table
 from archflags.isa.features import FEATURES, Features, find_feature, usable
-from archflags.tables import read_table
 
 # Model strings hold commas and plus signs too: `(Skylake, IBRS)`, `R7, 10 COMPUTE CORES 4C+6G`.
 _FIRST_OPTION = r"""(?ix)

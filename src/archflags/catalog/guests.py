@@ -10,8 +10,8 @@ from archflags.catalog.guest_options import split_options, with_options
 from archflags.catalog.microarchs import changed, microarch
 from archflags.catalog.spelling import expand_braces, squash
 from archflags.errors import ArchflagsError, did_you_mean
+from archflags.files import read_table
 from archflags.isa.levels import LEVELS
-from archflags.tables import read_table
 
 _PASSTHROUGH = ("host", "hostpassthrough", "hostmodel", "passthrough", "max", "maximum")
 _32_BIT = r"(486|pentium(2|3|pro)?|coreduo|n270|athlon|kvm32|qemu32)(v1)?|common32bitkvmprocessor"

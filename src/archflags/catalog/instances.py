@@ -16,8 +16,8 @@ from archflags.catalog.instance_types import (
 from archflags.catalog.microarchs import changed, microarch, shared_by
 from archflags.catalog.spelling import expand_braces, squash
 from archflags.errors import ArchflagsError, did_you_mean
+from archflags.files import read_table
 from archflags.isa.levels import level_of
-from archflags.tables import read_table
 
 
 class _Family(NamedTuple):

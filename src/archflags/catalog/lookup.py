@@ -8,9 +8,8 @@ from functools import lru_cache
 from archflags.catalog.cpu import Cpu
 from archflags.catalog.guests import find_guest, guest_names
 from archflags.catalog.microarchs import find_microarch, microarch_names, shared_by
-from archflags.catalog.model_strings import words_of
 from archflags.catalog.models import LONGEST_NAME, find_model, models_near
-from archflags.catalog.spelling import squash
+from archflags.catalog.spelling import squash, words_of
 from archflags.errors import ArchflagsError, did_you_mean
 
 _OTHER_ARCHITECTURE = (

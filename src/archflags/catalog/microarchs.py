@@ -7,9 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from archflags.catalog.cpu import Cpu, Identity
+from archflags.files import read_table
 from archflags.isa.features import Features, usable
 from archflags.isa.levels import LEVELS, find_level
-from archflags.tables import read_table
 
 _VENDORS = {
     "intel": "GenuineIntel",
@@ -62,8 +62,8 @@ def shared_by(cpus: Sequence[Cpu]) -> Cpu:
 @cache
 def microarch(name: str) -> Cpu:
     """The level or row that a data file refers to."""
-    if name in LEVELS:
-        return Cpu(name, LEVELS[name], LEVELS[name])
+    if level := find_level(name):
+        return Cpu(name, LEVELS[level], LEVELS[level])
     row = _rows()[_fold(name)]
     base, *changes = row.features
     vendor, family, model = row.cpuid[0].split("/")

@@ -20,7 +20,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from archflags.tables import read_table
+from archflags.files import read_table
 
 VENDORS = ("intel", "amd", "hygon", "zhaoxin", "via")
 _TO_REGEX = str.maketrans({"#": r"\d", "*": "[a-z]{0,3}", "+": r"\+", "-": ""})

@@ -14,7 +14,7 @@ from archflags.catalog.model_rules import (
     split_number,
     vocabulary,
 )
-from archflags.catalog.model_strings import clock_of, words_of
+from archflags.catalog.spelling import clock_of, words_of
 
 #: CPUID has room for 48 characters. This leaves plenty for what tools and people add.
 LONGEST_NAME = 200

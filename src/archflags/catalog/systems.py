@@ -7,9 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError, did_you_mean
-from archflags.tables import read_table
-
-Version = tuple[int, ...]
+from archflags.files import read_table
+from archflags.isa.levels import Level, level_named
+from archflags.text import Version, parse_version
 
 #: The libraries behind the last columns of systems.txt.
 _FAMILIES = (
@@ -33,18 +33,13 @@ class System(NamedTuple):
     #: `ID-VERSION_ID` of os-release, without the point release: `ubuntu-22.04`, `rocky-9`.
     name: str
     #: What the release itself is built for.
-    level: str
+    level: Level
     #: `glibc` or `musl`.
     libc: str
     libc_version: Span
     glibcxx: Span | None
     #: Every version shipped of the libraries that the catalog knows: `{"libssl": ("3",)}`.
     libraries: dict[str, tuple[str, ...]]
-
-
-def parse_version(text: str) -> Version:
-    """The numbers of `2.36` or `GLIBCXX_3.4.30`."""
-    return tuple(map(int, re.findall(r"[0-9]{1,9}", text)))
 
 
 def _cells(cell: str) -> list[str]:
@@ -66,7 +61,7 @@ def _system(name: str, row: list[str]) -> System:
         if cell != "-"
     }
     cxx = None if glibcxx == "-" else _span(glibcxx)
-    return System(name, level, libc_name, _span(libc_version), cxx, libraries)
+    return System(name, level_named(level), libc_name, _span(libc_version), cxx, libraries)
 
 
 @cache

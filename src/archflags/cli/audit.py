@@ -36,8 +36,8 @@ def command(
     """
     if not (find_spec("iced_x86") and find_spec("numpy")):
         raise ArchflagsError(
-            "audit needs iced-x86 and numpy, which come with the extra archflags[audit]",
-            "Install them: pip install iced-x86 numpy",
+            "on this architecture, audit needs the extra archflags[audit]",
+            "Install its packages: pip install iced-x86 numpy",
         )
     # numpy would start a thread for each core, for linear algebra that we never do.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

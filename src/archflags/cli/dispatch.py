@@ -38,11 +38,11 @@ def command(
     Example:
       archflags dispatch fleet.yaml kernels.c -o kernels.o -- -O3 -fPIC
     """
-    from archflags.build.identify import compiler_command
     from archflags.dispatch.compiling import CXX_SUFFIXES, Request
     from archflags.dispatch.flags import sort_flags
     from archflags.dispatch.make import make_object
     from archflags.plan.resolve import load_plan
+    from archflags.toolchain.identify import compiler_command
 
     # The parser runs the words on both sides of `--` together.
     flags = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []

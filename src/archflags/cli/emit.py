@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import pkgutil
 import shlex
 from enum import Enum
 from pathlib import Path
@@ -11,21 +11,12 @@ from typing import Annotated
 import typer
 
 from archflags.cli.common import FleetArgument
+from archflags.emit import KINDS
 from archflags.errors import ArchflagsError
 from archflags.files import write_text
 from archflags.reporting import progress
 
-
-class Kind(str, Enum):
-    """Each is a module of archflags.emit with a function `generate`."""
-
-    cmake = "cmake"
-    setuptools = "setuptools"
-    dispatch = "dispatch"
-    env = "env"
-    meson = "meson"
-    cargo = "cargo"
-    go = "go"
+Kind = Enum("Kind", {name: name for name in KINDS})  # type: ignore[misc]
 
 
 def _is_current(path: Path, text: str) -> bool:
@@ -55,7 +46,7 @@ def command(
     if check and output is None:
         raise ArchflagsError("--check needs a file to check", "Name it with -o PATH.")
     plan = load_plan(fleet)
-    text = importlib.import_module(f"archflags.emit.{kind.value}").generate(plan)
+    text = pkgutil.resolve_name(KINDS[kind.value])(plan)
     if output is None:
         print(text, end="")
     elif check:

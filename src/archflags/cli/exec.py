@@ -23,8 +23,8 @@ def command(
     Example:
       archflags exec fleet.yaml -- make -j8
     """
-    from archflags.build.execute import execute
-    from archflags.build.supervise import end_as
+    from archflags.enforce.execute import execute
+    from archflags.enforce.supervise import end_as
     from archflags.plan.resolve import load_plan
 
     words = build[1:] if build[0] == "--" else build

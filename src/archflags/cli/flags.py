@@ -22,8 +22,8 @@ def command(
     Example:
       cc $(archflags flags fleet.yaml) -O2 -c kernels.c
     """
-    from archflags.build.identify import compiler_named
     from archflags.plan.flags import flags_for
     from archflags.plan.resolve import load_plan
+    from archflags.toolchain.identify import compiler_named
 
     print(*flags_for(load_plan(fleet).baseline, compiler_named(compiler)))

@@ -11,7 +11,7 @@ import typer
 
 from archflags import __version__
 from archflags.errors import ArchflagsError
-from archflags.reporting import exit_on_error
+from archflags.reporting import VERBOSE, exit_on_error
 
 #: Each is a module beside this one, with a function `command` and maybe typer `SETTINGS` for it.
 COMMANDS = (
@@ -40,6 +40,9 @@ def _root(
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show each program run and each flag changed.")
+    ] = False,
 ) -> None:
     """One x86-64 build for a whole fleet: safe on the oldest host, fast on the newest.
 
@@ -47,6 +50,8 @@ def _root(
     Example:
       archflags resolve fleet.yaml
     """
+    if verbose:
+        os.environ[VERBOSE] = "1"
 
 
 def _application(arguments: list[str]) -> typer.Typer:
@@ -58,7 +63,8 @@ def _application(arguments: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
+    asked = [word for word in arguments[:2] if word not in ("-v", "--verbose")][:1]
+    for name in [name for name in COMMANDS if [name] == asked] or COMMANDS:
         module = importlib.import_module(f"archflags.cli.{name.replace('-', '_')}")
         app.command(name, context_settings=getattr(module, "SETTINGS", None))(module.command)
     return app

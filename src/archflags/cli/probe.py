@@ -34,7 +34,7 @@ def command(
     if check:
         _check(check)
     elif script:
-        from archflags.emit.probe import probe_script
+        from archflags.fleet.probe import probe_script
 
         # With the line ends of Windows, no sh would run it.
         sys.stdout.buffer.write(probe_script().encode())
@@ -47,12 +47,10 @@ def _capture() -> str:
         from archflags.fleet.machine import capture_by_cpuinfo
 
         return capture_by_cpuinfo()
-    import subprocess
+    from archflags.fleet.probe import probe_script
+    from archflags.toolchain.programs import run
 
-    from archflags.emit.probe import probe_script
-
-    shell = ["/bin/sh", "-c", probe_script()]
-    return subprocess.run(shell, stdout=subprocess.PIPE, text=True, errors="replace").stdout
+    return run(["/bin/sh", "-c", probe_script()]).stdout
 
 
 def _check(fleet: Path) -> None:

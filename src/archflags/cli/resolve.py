@@ -16,10 +16,10 @@ def command(fleet: FleetArgument, output_format: FormatOption = Format.text) -> 
 
     plan = load_plan(fleet)
     if output_format is Format.json:
-        from archflags.emit.plan_json import plan_document
+        from archflags.plan.document import plan_document
 
         print_json(plan_document(plan))
     else:
-        from archflags.emit.plan_report import plan_report
+        from archflags.plan.report import plan_report
 
         print(plan_report(plan, paint))

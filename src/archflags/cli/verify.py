@@ -45,12 +45,11 @@ def command(
       archflags verify fleet.yaml -- python -c "import rdma_comm"
     """
     from archflags.fleet.load import load_fleet
-    from archflags.verify import forcing, report
-    from archflags.verify.launch import Command
+    from archflags.verify import report
+    from archflags.verify.launch import Command, without_forcing
     from archflags.verify.outcome import Outcome
     from archflags.verify.qemu import find_qemu
-    from archflags.verify.runs import distinct_cpus, run_as_each
-    from archflags.verify.standard_input import shared_input
+    from archflags.verify.runs import distinct_cpus, run_as_each, shared_input
 
     if not 0 < timeout <= _LONGEST_TIMEOUT:
         hint = f"Give seconds: more than 0, and at most {_LONGEST_TIMEOUT}."
@@ -59,7 +58,7 @@ def command(
         raise ArchflagsError("the command's name is empty", "Give a command after `--`.")
     fleet = load_fleet(fleet_file)
     qemu = find_qemu()
-    environment, removed = forcing.split(os.environ)
+    environment, removed = without_forcing(os.environ)
     for setting in removed:
         progress(
             f"ignoring {setting}, which forces a kernel choice; to keep it, set it with `-- env`"

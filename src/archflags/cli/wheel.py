@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from archflags.cli.common import FleetArgument
-from archflags.reporting import progress
 
 
 def command(
@@ -58,12 +57,12 @@ def command(
     import signal
     import sys
 
-    from archflags.build.cache import cache_folder
+    from archflags.cache import cache_folder
     from archflags.files import write_text
     from archflags.plan.resolve import load_plan
-    from archflags.wheel.failure import BuildError
+    from archflags.tiers.commands import BuildError
+    from archflags.wheel.backend import Options
     from archflags.wheel.make import make_wheel
-    from archflags.wheel.options import Options
 
     # Builds run in sessions of their own, so these must unwind as Ctrl-C does.
     for number in (signal.SIGTERM, signal.SIGHUP):
@@ -71,7 +70,7 @@ def command(
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     options = Options(not no_isolation, settings or (), jobs, root, from_baseline or ())
     try:
-        print(make_wheel(load_plan(fleet), project, output, options, progress))
+        print(make_wheel(load_plan(fleet), project, output, options))
     except BuildError as error:
         log = cache_folder() / "failed-wheel.log"
         write_text(log, error.output)

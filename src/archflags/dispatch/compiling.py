@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
@@ -11,16 +10,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from archflags.build.cache import cache_folder, digest
-from archflags.build.install import install
+from archflags.cache import cache_folder, digest
 from archflags.dispatch.flags import SPLITTING, Flags
 from archflags.dispatch.stubs import RESOLVER_FLAGS, resolver_source
 from archflags.dispatch.vectors import may_hold_wide_vectors
-from archflags.emit.cpuid import tier_labels
 from archflags.errors import ArchflagsError
 from archflags.files import replacing
 from archflags.isa.levels import Target
+from archflags.launcher.install import install
 from archflags.plan.model import Plan
+from archflags.runtime.selection import tier_labels
+from archflags.toolchain.programs import PAST_THE_SHIMS, run
 
 CXX_SUFFIXES = (".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP")
 SUFFIXES = (".c", ".s", ".S", *CXX_SUFFIXES)
@@ -60,15 +60,12 @@ def _resolver(compiler: Sequence[str], targets: Sequence[Target]) -> Path:
     path = cache_folder() / "resolvers" / f"{digest(source, list(compiler), RESOLVER_FLAGS)}.o"
     if not path.exists():
         with replacing(path) as scratch:
-            done = subprocess.run(
+            run(
                 [*compiler, *RESOLVER_FLAGS, "-c", "-x", "c", "-", "-o", scratch],
+                purpose="compile the tier selection",
                 input=source,
-                capture_output=True,
-                text=True,
-                env={**os.environ, "ARCHFLAGS_FINAL": "1"},
+                env=os.environ | PAST_THE_SHIMS,
             )
-            if done.returncode:
-                raise ArchflagsError(f"cannot compile the tier selection:\n{done.stderr}")
     return path
 
 
@@ -78,11 +75,9 @@ def compile_tiers(
     flags, environment = request.flags, _environment()
     said: set[str] = set()
 
-    def run(target: Target, source: Path, *arguments: str | Path) -> str:
+    def run_compiler(target: Target, source: Path, *arguments: str | Path) -> str:
         command = [launchers[target], *request.compiler, *flags.common, *more, *arguments, source]
-        done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", env=environment
-        )
+        done = run(command, env=environment)
         # Most warnings are the same for every tier.
         if done.stderr not in said and (done.returncode or "-E" not in arguments):
             said.add(done.stderr)
@@ -93,10 +88,14 @@ def compile_tiers(
 
     def build(target: Target, source: Path, output: Path) -> str:
         """Returns the preprocessed source for the best tier, and nothing for the others."""
-        text = run(target, source, "-E", "-P") if target == targets[0] != targets[-1] else ""
+        text = (
+            run_compiler(target, source, "-E", "-P") if target == targets[0] != targets[-1] else ""
+        )
         describing = ["-g"] if may_hold_wide_vectors(text) else []
         depfile = ["-MF", str(output.with_suffix(".d"))] if flags.depending else []
-        run(target, source, *SPLITTING, *flags.depending, *depfile, *describing, "-o", output, "-c")
+        run_compiler(
+            target, source, *SPLITTING, *flags.depending, *depfile, *describing, "-o", output, "-c"
+        )
         return text
 
     launchers = {target: install(request.plan, target).launcher for target in targets}

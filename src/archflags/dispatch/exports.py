@@ -12,12 +12,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from archflags.binary.objects import Section
+from archflags.binary.symbols import SHN_COMMON, STT_GNU_IFUNC
 from archflags.dispatch import refusals
 from archflags.dispatch.declarations import Declarations
-from archflags.dispatch.objects import Section
 from archflags.dispatch.sharing import DiffersError, InsideCodeError, Sharing, sections_of
 from archflags.dispatch.variant import Row, Variant, is_call, lowest, named_row
-from archflags.elf.symbols import SHN_COMMON, STT_GNU_IFUNC
 
 _VTABLES = ("_ZTV", "_ZTT", "_ZTC")
 # Type information is compared by address, and unwind tables share the DW.ref pointers.

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from archflags.binary.objects import Object, grouped_names, read_object
 from archflags.dispatch.compiling import Compiled
 from archflags.dispatch.declarations import Declarations
 from archflags.dispatch.exports import Facts, decide_exports
 from archflags.dispatch.merge import merge
-from archflags.dispatch.objects import Object, grouped_names, read_object
 from archflags.dispatch.refusals import readable
 from archflags.dispatch.stubs import Stubs
-from archflags.dispatch.tools import link_partially
 from archflags.dispatch.variant import Variant
 from archflags.dispatch.vectors import wide_functions
-from archflags.emit.cpuid import tier_labels
 from archflags.isa.levels import Target
+from archflags.runtime.selection import tier_labels
+from archflags.toolchain.binutils import link_partially
 
 
 def _read_tier(objects: Sequence[Path], inline: set[str]) -> tuple[Path, Object]:

@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from archflags.build.cache import cache_folder
-from archflags.build.identify import identify
+from archflags.binary.writer import object_bytes
+from archflags.cache import cache_folder
 from archflags.dispatch.compiling import SUFFIXES, Compiled, Request, compile_tiers
 from archflags.dispatch.joining import join_tiers
 from archflags.dispatch.refusals import DifferingDataError
-from archflags.dispatch.tiers import buildable_tiers
-from archflags.dispatch.tools import link_partially
-from archflags.dispatch.writer import object_bytes
-from archflags.emit.render import TEMPLATES
 from archflags.errors import ArchflagsError
 from archflags.files import replacing
+from archflags.templating import TEMPLATES
+from archflags.toolchain.binutils import link_partially
+from archflags.toolchain.buildable import buildable_tiers
+from archflags.toolchain.identify import identify
 
 _UNFOLDED = ("-w", "-include", str(TEMPLATES / "c" / "unfolded.h"))
 

@@ -6,12 +6,9 @@ from collections.abc import Sequence
 from copy import copy
 from itertools import zip_longest
 
-from archflags.dispatch.exports import Exports
-from archflags.dispatch.objects import R_X86_64_64, Object, Relocation, Section, Symbol
-from archflags.dispatch.stubs import Stubs
-from archflags.dispatch.variant import STARTERS, Variant, is_call, lowest, pointed_at
-from archflags.elf.file import SHT_NOTE
-from archflags.elf.symbols import (
+from archflags.binary.file import SHT_NOTE
+from archflags.binary.objects import R_X86_64_64, Object, Relocation, Section, Symbol
+from archflags.binary.symbols import (
     SHN_COMMON,
     STB_GLOBAL,
     STB_GNU_UNIQUE,
@@ -20,6 +17,9 @@ from archflags.elf.symbols import (
     STT_FUNC,
     STT_SECTION,
 )
+from archflags.dispatch.exports import Exports
+from archflags.dispatch.stubs import Stubs
+from archflags.dispatch.variant import STARTERS, Variant, is_call, lowest, pointed_at
 
 
 def _public_symbols(

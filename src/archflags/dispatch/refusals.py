@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import shutil
-import subprocess
 from collections.abc import Iterable
 
 from archflags.errors import ArchflagsError
-from archflags.text import some
+from archflags.text import shortened_list
+from archflags.toolchain.binutils import demangled
 
 
 class DifferingDataError(ArchflagsError):
@@ -16,12 +15,7 @@ class DifferingDataError(ArchflagsError):
 
 def readable(names: Iterable[str]) -> str:
     """Symbols as the programmer wrote them."""
-    ordered = sorted(names)
-    if shutil.which("c++filt"):
-        text = "\n".join(ordered)
-        done = subprocess.run(["c++filt"], input=text, capture_output=True, text=True)
-        ordered = done.stdout.splitlines()
-    return some(ordered)
+    return shortened_list(demangled(sorted(names)))
 
 
 def differing_data(names: Iterable[str]) -> DifferingDataError:

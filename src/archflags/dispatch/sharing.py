@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from archflags.dispatch.objects import SHF_MERGE, SHF_STRINGS, Relocation, Section
+from archflags.binary.objects import SHF_MERGE, SHF_STRINGS, Relocation, Section
+from archflags.binary.symbols import STT_SECTION
 from archflags.dispatch.variant import Row, Variant, lowest, named_row, pointed_at
-from archflags.elf.symbols import STT_SECTION
 
 Sections = tuple[Section | None, ...]
 

@@ -6,12 +6,12 @@ import zlib
 from collections.abc import Sequence
 from copy import copy
 
-from archflags.dispatch.objects import Object, Place, Section, Symbol
+from archflags.binary.objects import Object, Place, Section, Symbol
+from archflags.binary.symbols import STT_FUNC
 from archflags.dispatch.variant import Row
-from archflags.elf.symbols import STT_FUNC
-from archflags.emit.cpuid import cpu_code
-from archflags.emit.render import fill
 from archflags.isa.levels import Target
+from archflags.runtime.selection import cpu_code
+from archflags.templating import fill
 
 #: No vector register may change, and nothing outside the resolver may be called.
 RESOLVER_FLAGS = (

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from archflags.dispatch.objects import R_X86_64_64, Object, Place, Relocation, Section, Symbol
-from archflags.elf.symbols import STT_FUNC
+from archflags.binary.objects import R_X86_64_64, Object, Place, Relocation, Section, Symbol
+from archflags.binary.symbols import STT_FUNC
 
 #: The same thing in each variant, or None where a variant lacks it.
 Row = tuple[Symbol | None, ...]

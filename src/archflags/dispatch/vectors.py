@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from archflags.dispatch.objects import SHF_COMPRESSED, Object
-from archflags.dispatch.tools import run_tool
+from archflags.binary.objects import SHF_COMPRESSED, Object
 from archflags.isa.levels import Target
+from archflags.toolchain.binutils import debug_info
 
 # DW_AT_GNU_vector, as it stands in .debug_abbrev.
 _VECTOR_ATTRIBUTE = b"\x87\x42"
@@ -97,7 +97,7 @@ def wide_functions(path: Path, parsed: Object, tier: Target, baseline: Target) -
     tables = (section for section in parsed.sections if section.name == ".debug_abbrev")
     if not any(_VECTOR_ATTRIBUTE in s.data or s.flags & SHF_COMPRESSED for s in tables):
         return set()
-    types = _Types(run_tool("readelf", "--debug-dump=info", path))
+    types = _Types(debug_info(path))
     return {
         entry.values.get("linkage_name") or entry.values.get("name", "")
         for entry in types.entries.values()

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from archflags.catalog.compilers import parse_version
-from archflags.emit.cpuid import c_comment, cpu_code, tier_labels
-from archflags.emit.render import render
 from archflags.isa.features import ALWAYS, FEATURES, in_table_order
 from archflags.isa.levels import LEVELS, Target
 from archflags.plan.model import Plan
+from archflags.runtime.selection import c_comment, cpu_code, tier_labels
+from archflags.templating import render
+from archflags.text import parse_version
 
 _NEVER = 999
 

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 
-from archflags.catalog.compilers import Version
+from archflags.catalog.compilers import FAMILIES, MACROS
 from archflags.emit import cmake
-from archflags.emit.heading import heading
-from archflags.emit.launcher import generate_launcher
-from archflags.emit.render import fill, render
+from archflags.emit.toolchains import heading
 from archflags.plan.flags import flag_steps
 from archflags.plan.model import Plan
-
-
-def msvc_steps(plan: Plan) -> list[tuple[Version, list[str]]]:
-    return [(step.since, step.flags) for step in flag_steps(plan.baseline, "msvc")]
+from archflags.templating import render
+from archflags.toolchain.identify import recognise, setuptools_compiler
 
 
 def _literal(text: str) -> str:
@@ -26,14 +23,12 @@ def _literal(text: str) -> str:
 
 
 def generate(plan: Plan) -> str:
-    launcher = generate_launcher(plan)
-    start, end = cmake.generate(plan).split(launcher)
     return render(
         "python/setuptools.py.j2",
         **heading(plan),
-        shared=fill("python/arguments.py"),
-        msvc_steps=msvc_steps(plan),
-        start=_literal(start),
-        launcher=_literal(launcher),
-        end=_literal(end),
+        steps=[(name, step) for name in FAMILIES for step in flag_steps(plan.baseline, name)],
+        macros=MACROS,
+        copied_functions=[inspect.getsource(setuptools_compiler), inspect.getsource(recognise)],
+        fleet_cmake=_literal(cmake.fleet_part(plan, plan.fleet.path.name)),
+        fixed_cmake=_literal(cmake.fixed_part()),
     )

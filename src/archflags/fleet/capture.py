@@ -15,7 +15,7 @@ from archflags.fleet.cpu_fields import CpuFields, cpu_fields
 from archflags.fleet.flag_lists import FlagList, ends_in_flags, flag_lists
 from archflags.fleet.model import Host
 from archflags.fleet.plain_text import plain_text
-from archflags.fleet.probe_format import read_probe_lines
+from archflags.fleet.probe import read_probe_lines
 from archflags.text import shortened
 
 #: /proc/cpuinfo takes 2 KiB for each CPU, and Linux runs on at most 8,192.

@@ -1,22 +1,26 @@
-"""From one entry under `hosts` to the hosts that it stands for."""
+"""From one entry under `hosts` to the records of the hosts that it stands for."""
 
 from __future__ import annotations
 
 import glob
 import os
 import re
-from functools import cache
 from pathlib import Path
 
 from archflags.errors import ArchflagsError
-from archflags.fleet import evidence
 from archflags.fleet.document import Node
 from archflags.fleet.fields import as_items, as_mapping, as_text, read, read_words
 from archflags.fleet.model import Host
+from archflags.fleet.records import HostRecord
 from archflags.isa.features import ALWAYS, Features, feature_named
 
-EVIDENCE_KEYS = ("cpu", "instance", "guest", "flags", "capture")
+_NAMES = ("cpu", "instance", "guest")
+EVIDENCE_KEYS = (*_NAMES, "flags", "capture")
 HOST_KEYS = ("name", *EVIDENCE_KEYS, "without", "count", "os")
+
+
+class NoMatchError(ArchflagsError):
+    """A `capture` pattern matches no file."""
 
 
 def _count(text: str) -> int:
@@ -33,25 +37,17 @@ def _removable(spelling: str) -> str:
     return name
 
 
-@cache
-def _system(text: str) -> tuple[str, str]:
-    from archflags.catalog.systems import system_named
-
-    system = system_named(text)
-    return system.name, system.level
-
-
 class EntryReader:
     """Reads the entries of one fleet file, and each capture and aliased list in it only once."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._flags: dict[int, Host] = {}
+        self._flags: dict[int, str] = {}
         self._without: dict[int, Features] = {}
         self.captures: dict[Path, Host] = {}
         self.matches: dict[str, list[Path]] = {}
 
-    def hosts(self, entry: Node, position: int) -> list[Host]:
+    def records(self, entry: Node, position: int) -> list[HostRecord]:
         if isinstance(entry.value, str) and entry.value:
             fields = {"cpu": entry}
         else:
@@ -62,45 +58,50 @@ class EntryReader:
                 f"Give it one of {', '.join(EVIDENCE_KEYS)}, under the same `- ` as its name.",
                 line=entry.line,
             )
-        found = self._evidence(fields)
-        name = as_text(fields["name"], "name") if "name" in fields else None
-        if name and len(found) > 1:
-            found = [host._replace(name=f"{name}/{host.name}") for host in found]
-        elif name or not found[0].name:
-            found = [found[0]._replace(name=name or f"host-{position}")]
-        return [self._adjust(host, fields) for host in found]
-
-    def _evidence(self, fields: dict[str, Node]) -> list[Host]:
-        pasted = self._pasted(fields["flags"]) if "flags" in fields else None
-        captured = [
+        captures = [
             self._capture(path)
             for pattern in as_items(fields.get("capture"))
             for path in read(pattern, "capture", self._matching)
         ]
-        if "capture" in fields and not captured:
+        if "capture" in fields and not captures:
             raise ArchflagsError("`capture` is empty", "Give a path.", line=fields["capture"].line)
-        if captured and pasted:
-            captured = [evidence.shared(host, pasted) for host in captured]
-        seen = captured or ([pasted] if pasted else [])
-        if seen:
-            label = fields.get("cpu") or fields.get("instance")
-            text = label.value if label and isinstance(label.value, str) else None
-            return [evidence.labelled(host, text) for host in seen] if text else seen
-        named = [
-            read(fields[key], key, meaning)
-            for key, meaning in (("cpu", evidence.of_cpu), ("instance", evidence.of_instance))
-            if key in fields
-        ]
-        hardware = evidence.shared(*named) if len(named) == 2 else next(iter(named), None)
-        if hardware is None or "guest" in fields:
-            return [read(fields["guest"], "guest", lambda text: evidence.of_guest(text, hardware))]
-        return [hardware]
+        record = self._record(fields)
+        if len(captures) > 1 and record.name:
+            return [record._replace(name=f"{record.name}/{c.name}", capture=c) for c in captures]
+        if not (captures or record.name or record.cpu or record.instance) and record.flags:
+            return [record._replace(name=f"host-{position}")]
+        return [record._replace(capture=capture) for capture in captures] or [record]
 
-    def _pasted(self, node: Node) -> Host:
+    def _record(self, fields: dict[str, Node]) -> HostRecord:
+        def text(key: str) -> str | None:
+            node = fields.get(key)
+            # Beside a capture or flags, a CPU's name is only a label, and may be blank.
+            if key in _NAMES and ("capture" in fields or "flags" in fields):
+                return node.value if node and isinstance(node.value, str) else None
+            return node and as_text(node, key)
+
+        return HostRecord(
+            name=text("name"),
+            cpu=text("cpu"),
+            instance=text("instance"),
+            guest=text("guest"),
+            flags=self._flag_line(fields["flags"]) if "flags" in fields else None,
+            without=self._removed(fields["without"]) if "without" in fields else frozenset(),
+            count=read(fields["count"], "count", _count) if "count" in fields else 1,
+            os=text("os"),
+            lines={key: node.line for key, node in fields.items()},
+        )
+
+    def _flag_line(self, node: Node) -> str:
         if id(node.value) not in self._flags:
             line = " ".join(as_text(item, "flags") for item in as_items(node))
-            self._flags[id(node.value)] = read(Node(line, node.line), "flags", evidence.of_flags)
+            self._flags[id(node.value)] = as_text(Node(line, node.line), "flags")
         return self._flags[id(node.value)]
+
+    def _removed(self, node: Node) -> Features:
+        if id(node.value) not in self._without:
+            self._without[id(node.value)] = frozenset(read_words(node, "without", _removable))
+        return self._without[id(node.value)]
 
     def _matching(self, text: str) -> list[Path]:
         literal = self._folder / os.path.expanduser(text)
@@ -115,7 +116,7 @@ class EntryReader:
             way_out = "Paths are relative to the fleet file."
             if os.path.isdir(literal):
                 way_out = f"It is a folder: write {text.rstrip('/')}/*."
-            raise ArchflagsError(f"no file matches {text!r}", way_out)
+            raise NoMatchError(f"no file matches {text!r}", way_out)
         return self.matches[pattern]
 
     def _capture(self, path: Path) -> Host:
@@ -124,22 +125,3 @@ class EntryReader:
         if path not in self.captures:
             self.captures[path] = read_capture(path)
         return self.captures[path]
-
-    def _adjust(self, host: Host, fields: dict[str, Node]) -> Host:
-        if node := fields.get("without"):
-            if id(node.value) not in self._without:
-                self._without[id(node.value)] = frozenset(read_words(node, "without", _removable))
-            host = evidence.without(host, self._without[id(node.value)])
-        if node := fields.get("count"):
-            host = host._replace(count=read(node, "count", _count))
-        if node := fields.get("os"):
-            system, needed = read(node, "os", _system)
-            if host.level < needed:
-                raise ArchflagsError(
-                    f"{system} needs {needed}, but {host.name} ({host.described}) is {host.level}",
-                    "It cannot start there. Correct `os` or the CPU"
-                    + (", or pass the host's CPU through." if host.virtual else "."),
-                    line=node.line,
-                )
-            host = host._replace(os=system)
-        return host

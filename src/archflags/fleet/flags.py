@@ -8,8 +8,8 @@ from functools import cache
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError, did_you_mean
+from archflags.files import read_table
 from archflags.isa.features import FEATURES, Features, feature_named, find_feature
-from archflags.tables import read_table
 
 # From the sysctl of macOS, and from py-cpuinfo.
 _OTHER_SPELLINGS = {

@@ -12,13 +12,13 @@ from archflags.files import MIB, read_bytes
 from archflags.fleet.document import Node, parse
 from archflags.fleet.entry import EntryReader
 from archflags.fleet.fields import as_items, as_mapping, read, read_words
-from archflags.fleet.model import Fleet, Host
+from archflags.fleet.model import MOST_TIERS, Fleet, Host
+from archflags.fleet.records import host_of
 from archflags.isa.features import feature_named
 from archflags.isa.levels import Target
 
 MOST_BYTES = 128 * MIB
 MOST_HOSTS = 250_000
-MOST_TIERS = 16
 
 FLEET_KEYS = ("hosts", "compilers", "baseline", "require", "build", "dispatch")
 BUILD_KEYS = ("keep", "drop")
@@ -62,7 +62,7 @@ def _source_pattern(text: str) -> str:
 def _hosts(node: Node | None, reader: EntryReader) -> tuple[Host, ...]:
     hosts: list[Host] = []
     for position, entry in enumerate(as_items(node), 1):
-        hosts += reader.hosts(entry, position)
+        hosts += map(host_of, reader.records(entry, position))
         if len(hosts) > MOST_HOSTS:
             raise ArchflagsError(
                 f"it has over {MOST_HOSTS:,} hosts", "Use `count` for like ones.", line=entry.line

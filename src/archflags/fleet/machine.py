@@ -8,7 +8,7 @@ from pathlib import Path
 from archflags.errors import ArchflagsError
 from archflags.fleet.capture import parse_capture, read_capture
 from archflags.fleet.model import Host
-from archflags.fleet.probe_format import FIRST_LABEL, LAST_LINE, VERSION
+from archflags.fleet.probe import FIRST_LABEL, LAST_LINE, VERSION
 
 
 def this_host() -> Host:

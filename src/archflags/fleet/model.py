@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 from archflags.catalog.cpu import Identity
 from archflags.isa.features import Features
-from archflags.isa.levels import V3, Target, level_of
+from archflags.isa.levels import V3, Level, Target, level_of
+
+#: The most that `dispatch.tiers` may list. With the baseline, each must fit a bit of a C unsigned.
+MOST_TIERS = 16
 
 
 class Runtime(NamedTuple):
@@ -43,7 +46,7 @@ class Host(NamedTuple):
     notes: tuple[str, ...] = ()
 
     @property
-    def level(self) -> str:
+    def level(self) -> Level:
         return level_of(self.features)
 
     @property

@@ -5,30 +5,28 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping
-from types import FrameType
 
-from archflags.build.bridge import write_module
-from archflags.build.cache import fleet_home
-from archflags.build.compilers import VARIABLES
-from archflags.build.shims import build_environment
-from archflags.emit.cmake import MODULE_FOLDER
-from archflags.emit.render import fill
-from archflags.errors import ArchflagsError
+from archflags.emit.cmake import MODULE_FOLDER, write_module
 from archflags.files import write_text
+from archflags.fleet.entry import NoMatchError
 from archflags.fleet.model import machines
-from archflags.hooks.stale import outdate_strangers
-from archflags.hooks.table import Table, table_error
-from archflags.hooks.uv import unwatched_by_uv
+from archflags.hooks.stale import must_rebuild
+from archflags.hooks.table import Table, table_error, unwatched_by_uv
+from archflags.launcher.environment import build_environment
+from archflags.launcher.install import fleet_home
+from archflags.launcher.shims import VARIABLES
+from archflags.plan.flags import flags_for
 from archflags.plan.model import Plan
 from archflags.plan.resolve import load_plan
 from archflags.reporting import progress
-from archflags.text import counted, some
+from archflags.templating import fill
+from archflags.text import counted, shortened_list
+from archflags.toolchain.identify import compiler_named, setuptools_compiler
 
 _SDIST_HINT = "An sdist must hold the fleet and its captures, so keep them inside the project."
 
-# Which calls of a PEP 517 backend build no wheel.
-_PRELIMINARIES = ("get_requires_for_build_", "prepare_metadata_for_build_", "build_sdist")
-
+#: The PEP 517 hook that this process is running, if that is known.
+calling: str | None = None
 _announced: set[str] = set()
 
 
@@ -39,8 +37,8 @@ def plan_for(table: Table) -> Plan:
         raise table_error(f"the fleet file {table.fleet} is missing", hint, "fleet")
     try:
         return load_plan(table.fleet)
-    except ArchflagsError as error:
-        if in_sdist and "no file matches" in error.cause:
+    except NoMatchError as error:
+        if in_sdist:
             error.hint = _SDIST_HINT
         raise
 
@@ -51,15 +49,14 @@ def files_for_sdist(plan: Plan) -> list[str]:
     return sorted(path.replace(os.sep, "/") for path in paths if path.split(os.sep)[0] != os.pardir)
 
 
-def variables_for(plan: Plan, environ: Mapping[str, str]) -> dict[str, str]:
+def _variables_for(plan: Plan, environ: Mapping[str, str]) -> dict[str, str]:
     """What to set on top of `environ`."""
     if os.name == "posix":
         variables = build_environment(plan, environ=environ)
     else:
-        from archflags.build.arguments import compile_args
-
         # Windows has no sh for shims, and MSVC no native flag. cl reads CL before its arguments.
-        variables = {"CL": " ".join([*compile_args(plan), environ.get("CL", "")])}
+        flags = flags_for(plan.baseline, compiler_named(setuptools_compiler()))
+        variables = {"CL": " ".join([*flags, environ.get("CL", "")])}
     # A project's own choice of compiler stands, since PATH leads it to a shim. Only Meson would
     # record a bare name, which a rebuild on import would then look up without the shims.
     if not os.path.exists("meson.build"):
@@ -83,19 +80,12 @@ def _cmake_variables(plan: Plan) -> dict[str, str]:
 
 def hold(plan: Plan) -> None:
     """Make every compiler that this process starts from now on obey the fleet."""
-    variables = variables_for(plan, os.environ)
-    # This would force a full rebuild by setuptools each time. Here only what is stale is rebuilt.
-    variables.pop("DIST_EXTRA_CONFIG", None)
+    variables = _variables_for(plan, os.environ)
+    launchers = variables.get("ARCHFLAGS_LAUNCHERS")
+    # This setting makes setuptools rebuild everything, which is seldom needed.
+    if not (launchers and must_rebuild(os.getcwd(), launchers)):
+        variables.pop("DIST_EXTRA_CONFIG", None)
     os.environ.update(variables | _cmake_variables(plan))
-    if launchers := variables.get("ARCHFLAGS_LAUNCHERS"):
-        outdate_strangers(os.getcwd(), launchers)
-
-
-def _is_preliminary() -> bool:
-    frame: FrameType | None = sys._getframe()
-    while frame and not frame.f_code.co_name.startswith(_PRELIMINARIES):
-        frame = frame.f_back
-    return frame is not None
 
 
 def announce(table: Table, plan: Plan) -> None:
@@ -104,7 +94,8 @@ def announce(table: Table, plan: Plan) -> None:
     hosts = counted(machines(plan.fleet.hosts), "host")
     line = f"holding this build to {target}, for the {hosts} of {plan.fleet.path}"
     if unwatched := unwatched_by_uv(table, files_for_sdist(plan)):
-        line += f". For `uv sync` to notice a change, add {some(unwatched)} to tool.uv.cache-keys"
-    if line not in _announced and not _is_preliminary():
+        files = shortened_list(unwatched)
+        line += f". For `uv sync` to notice a change, add {files} to tool.uv.cache-keys"
+    if line not in _announced and calling in (None, "build_wheel", "build_editable"):
         _announced.add(line)
         progress(line)

@@ -1,26 +1,43 @@
-"""The hook that _archflags_startup.py runs before the first line of a setup.py or a backend."""
+"""Noticing that this Python is about to build the project, and holding that build."""
 
 from __future__ import annotations
 
 import os
+import re
+import sys
 
-from archflags.hooks.table import find_table
+from archflags.errors import ArchflagsError
+from archflags.hooks.table import backend_of, find_table, read_pyproject
 from archflags.reporting import exit_on_error
+
+#: The script of pyproject-hooks, through which pip, build, PDM, Poetry and Hatch call a backend.
+_HOOK_CALLER = "_in_process.py"
+
+
+def _names_the_backend() -> bool:
+    """uv and tox name the backend on their command line, as does a one-line call of it."""
+    try:
+        backend = backend_of(read_pyproject()).partition(":")[0]
+    except ArchflagsError:
+        return False
+    imports = re.compile(rf"\b(import|from) {re.escape(backend)}\b")
+    return any(word.startswith(backend) or imports.search(word) for word in sys.orig_argv[1:])
 
 
 @exit_on_error()
-def start(call: str) -> None:
-    """`call` is `setup.py`, or the name of the PEP 517 hook that this process is about to run."""
+def start(script: str) -> None:
+    """What _archflags_startup.py calls before the first line of `script`, or of `-c` code."""
+    name = os.path.basename(script)
+    if name not in ("setup.py", _HOOK_CALLER) and not _names_the_backend():
+        return
     table = find_table()
     if table is None:
         return
-    # scikit-build-core's entry point does better: it knows the build folder.
-    entry_point_runs = not os.environ.get("SKBUILD_NO_ENTRYPOINT_CONFIG")
-    if table.build_backend == "scikit_build_core.build" and entry_point_runs and call != "setup.py":
-        return
-    from archflags.hooks import project
+    from archflags.hooks import backends, project
 
-    plan = project.plan_for(table)
-    project.hold(plan)
-    if call in ("setup.py", "build_wheel", "build_editable"):
+    if name == "setup.py":
+        plan = project.plan_for(table)
+        project.hold(plan)
         project.announce(table, plan)
+    elif table.build_backend != backends.WRAPPER:
+        backends.hold_in_place(table)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
-import sys
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from archflags.errors import ArchflagsError, did_you_mean
+from archflags.files import parse_toml
 
 #: Build backends run in the project's folder (PEP 517).
 PYPROJECT = Path("pyproject.toml")
@@ -20,7 +22,7 @@ class Table(NamedTuple):
     #: The backend that `archflags.backend` wraps.
     backend: str | None
     #: The project's `build-system.build-backend`.
-    build_backend: str | None
+    build_backend: str
     #: All of pyproject.toml.
     document: dict[str, Any]
 
@@ -36,16 +38,14 @@ def table_error(cause: str, hint: str, key: str | None = None) -> ArchflagsError
     return ArchflagsError(cause, hint, PYPROJECT, line)
 
 
-def _parse(data: bytes) -> dict[str, Any]:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
+def read_pyproject() -> dict[str, Any]:
+    return parse_toml(PYPROJECT.read_bytes(), PYPROJECT)
 
-    try:
-        return tomllib.loads(data.decode("utf-8-sig"))
-    except ValueError as error:
-        raise ArchflagsError(f"it is not TOML: {error}", file=PYPROJECT) from None
+
+def backend_of(document: dict[str, Any]) -> str:
+    """The project's backend, or PEP 517's default."""
+    system = document.get("build-system", {})
+    return str(system.get("build-backend", "setuptools.build_meta:__legacy__"))
 
 
 def _refuse_misspelt_heading(document: dict[str, Any]) -> None:
@@ -76,12 +76,21 @@ def _check(table: object) -> dict[str, str]:
 def find_table() -> Table | None:
     """The table, or None where the project has not opted in."""
     data = PYPROJECT.read_bytes() if PYPROJECT.is_file() else b""
-    if b"archflags" not in data and b"fleet" not in data:
+    if not re.search(rb"(?im)^[^#\n]*arch.?flags?[ \t\"']*[].=]", data):
         return None
-    document = _parse(data)
+    document = read_pyproject()
     if "archflags" not in document.get("tool", {}):
         _refuse_misspelt_heading(document)
         return None
     table = _check(document["tool"]["archflags"])
-    build_backend = document.get("build-system", {}).get("build-backend")
-    return Table(Path(table["fleet"]), table.get("backend"), build_backend, document)
+    return Table(Path(table["fleet"]), table.get("backend"), backend_of(document), document)
+
+
+def unwatched_by_uv(table: Table, files: list[str]) -> list[str]:
+    """Those of the files whose change starts no build under `uv sync`, if the project uses uv."""
+    keys = table.document["tool"].get("uv", {}).get("cache-keys", [])
+    if not keys and not os.path.exists("uv.lock"):
+        return []
+    globs = [key.get("file", "") if isinstance(key, dict) else key for key in keys]
+    patterns = [os.path.normpath(glob).replace("**/", "*") for glob in globs]
+    return [file for file in files if not any(fnmatchcase(file, pattern) for pattern in patterns)]

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError, did_you_mean
-from archflags.tables import read_table
+from archflags.files import read_table
 
 Features = frozenset[str]
 

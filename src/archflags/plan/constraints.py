@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from archflags.catalog.compilers import FAMILIES, Compiler, Version, show_version
+from archflags.catalog.compilers import FAMILIES, Compiler
 from archflags.errors import ArchflagsError
 from archflags.fleet.model import Fleet
 from archflags.isa.levels import Target
 from archflags.plan.flags import Step, flag_steps, portable_flags, step_for
+from archflags.text import Version, show_version
 
 _GNU_STYLE = ("gcc", "clang", "apple-clang", "icx")
 _FAR_FUTURE = (999_999,)

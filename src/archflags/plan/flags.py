@@ -10,14 +10,11 @@ from archflags.catalog.compilers import (
     LEVEL_NAMES_SINCE,
     LLVM_INSIDE,
     Compiler,
-    Version,
-    parse_version,
-    show_version,
 )
 from archflags.errors import ArchflagsError
 from archflags.isa.features import ALWAYS, FEATURES, Features, in_table_order
-from archflags.isa.levels import LEVELS, V1, V2, V3, V4, Target
-from archflags.text import some
+from archflags.isa.levels import LEVELS, V1, V2, V3, V4, Level, Target
+from archflags.text import Version, parse_version, shortened_list, show_version
 
 # Until GCC 11, generic tuning splits unaligned 256-bit moves for the sake of Sandy Bridge.
 _OLD_GCC_AVX2 = ["-mno-avx256-split-unaligned-load", "-mno-avx256-split-unaligned-store"]
@@ -47,7 +44,7 @@ def _first_versions(features: Features, lineage: str) -> dict[str, Version]:
     return {name: parse_version(first) for name, first in firsts.items() if first}
 
 
-def _march(level: str, features: Features, lineage: str) -> list[str]:
+def _march(level: Level, features: Features, lineage: str) -> list[str]:
     added = _first_versions(features - LEVELS[level], lineage)
     return [f"-march={level}", "-mtune=generic", *(FEATURES[name].flag for name in added)]
 
@@ -131,7 +128,8 @@ def _unable(target: Target, compiler: Compiler, steps: list[Step]) -> ArchflagsE
     if compiler.family == "msvc":
         way_out += ", by the version that cl prints"
     elif too_new and _covering(Target(target.level), compiler):
-        way_out += f", or keep {some(too_new)} out of the baseline (`baseline: level`, `without`)"
+        names = shortened_list(too_new)
+        way_out += f", or keep {names} out of the baseline (`baseline: level`, `without`)"
     return ArchflagsError(f"{compiler} is too old to build {target.name}", f"{way_out}.")
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from archflags.fleet.model import Fleet, Host
 from archflags.isa.features import Features
-from archflags.isa.levels import Target
+from archflags.isa.levels import Level, Target
 from archflags.plan.constraints import Constraint
 
 
@@ -32,7 +32,7 @@ class Plan(NamedTuple):
     common: Features
     limited_by: tuple[Limit, ...]
     #: The level that the other hosts would reach; None where no host is left.
-    level_without_limits: str | None
+    level_without_limits: Level | None
     #: Best first. The last is always the baseline, and each holds all of the baseline.
     tiers: tuple[Tier, ...]
     #: By compiler family.
@@ -41,7 +41,7 @@ class Plan(NamedTuple):
     flags: tuple[str, ...]
 
     @property
-    def level(self) -> str:
+    def level(self) -> Level:
         return self.baseline.level
 
     @property

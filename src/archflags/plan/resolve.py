@@ -8,18 +8,19 @@ from archflags.errors import ArchflagsError
 from archflags.fleet.load import load_fleet
 from archflags.fleet.model import Fleet
 from archflags.isa.features import Features, in_table_order
-from archflags.isa.levels import LEVELS, Target, level_of, next_level
+from archflags.isa.levels import LEVELS, Level, Target, level_of, next_level
 from archflags.plan.constraints import constraints, shared_flags
 from archflags.plan.model import Limit, Plan
 from archflags.plan.tiers import choose_tiers
-from archflags.text import some
+from archflags.text import shortened_list
 
 
 def _baseline(fleet: Fleet, common: Features) -> Target:
     if unmet := fleet.require - common:
-        hosts = some(host.name for host in fleet.lacking(unmet))
+        names = shortened_list(in_table_order(unmet))
+        hosts = shortened_list(host.name for host in fleet.lacking(unmet))
         raise ArchflagsError(
-            f"the fleet requires {some(in_table_order(unmet))}, which these hosts lack: {hosts}",
+            f"the fleet requires {names}, which these hosts lack: {hosts}",
             "Take it out of `require`, or give a `capture` of each host that does have it.",
             fleet.path,
             fleet.lines.get("require"),
@@ -27,7 +28,7 @@ def _baseline(fleet: Fleet, common: Features) -> Target:
     return Target.covering(common if fleet.exact else LEVELS[level_of(common)] | fleet.require)
 
 
-def _limits(fleet: Fleet, level: str) -> tuple[tuple[Limit, ...], str | None]:
+def _limits(fleet: Fleet, level: Level) -> tuple[tuple[Limit, ...], Level | None]:
     """The hosts that hold the level down, and the level of the others."""
     above = next_level(level)
     if above is None:

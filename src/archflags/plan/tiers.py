@@ -8,7 +8,7 @@ from itertools import combinations
 
 from archflags.fleet.model import Fleet, Host
 from archflags.isa.features import Features
-from archflags.isa.levels import LEVELS, V3, V4, Target, level_of
+from archflags.isa.levels import LEVELS, V3, V4, Level, Target, level_of
 from archflags.plan.model import Tier
 
 MOST_EXTRA_TIERS = 2
@@ -37,14 +37,14 @@ def _worth(target: Target) -> int:
 
 
 def best_first(targets: Iterable[Target]) -> list[Target]:
-    def rank(target: Target) -> tuple[str, int, int, str]:
+    def rank(target: Target) -> tuple[Level, int, int, str]:
         return target.level, _worth(target), len(target.extras), target.name
 
     return sorted(set(targets), key=rank, reverse=True)
 
 
 def _paying_part(features: Features, baseline: Target) -> Target | None:
-    """The level of these features plus their extras that pay, if any of them leads."""
+    """Add VNNI, VBMI and the like to a host's level, if it has one that compilers use in loops."""
     level = level_of(features)
     if level not in _LEADING or not features & _LEADING[level] - baseline.features:
         return None

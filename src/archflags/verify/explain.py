@@ -8,13 +8,13 @@ from collections.abc import Iterator
 
 from archflags.fleet.model import Fleet
 from archflags.isa.features import Features, in_table_order
-from archflags.text import some
-from archflags.verify.instruction import Fault
+from archflags.text import shortened_list
 from archflags.verify.outcome import Gap, Outcome, Result
+from archflags.verify.traps import Fault
 
 
 def listed(features: Features, most: int = 5) -> str:
-    return some(in_table_order(features), most)
+    return shortened_list(in_table_order(features), most)
 
 
 def place(fault: Fault) -> str:
@@ -66,7 +66,7 @@ def _crash(fault: Fault, result: Result, fleet: Fleet) -> Iterator[str]:
     elif not fault.features:
         yield "It belongs to no feature that archflags knows, and may be data that was run as code."
     else:
-        lacking = some(host.name for host in fleet.lacking(fault.features))
+        lacking = shortened_list(host.name for host in fleet.lacking(fault.features))
         yield f"Needs: {listed(fault.features)}. Hosts that lack it: {lacking}"
         rebuild = shlex.join(["archflags", "exec", str(fleet.path), "--"])
         yield f"Way out: rebuild it with `{rebuild} BUILD COMMAND`, or get a build for older CPUs."
@@ -103,4 +103,4 @@ def _remarks(result: Result) -> Iterator[str]:
     if run.forced:
         yield f"The command set {', '.join(run.forced)}: this outcome holds only with that setting."
     if run.left_running:
-        yield f"Killed what the command left running: {some(run.left_running)}"
+        yield f"Killed what the command left running: {shortened_list(run.left_running)}"

@@ -1,15 +1,19 @@
-"""Starting the command as a traced child, and collecting what its tree prints."""
+"""The command to verify: its environment, starting it as a traced child, and what it prints."""
 
 from __future__ import annotations
 
 import os
+import re
 import resource
 import signal
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple, NoReturn
 
 from archflags.errors import ArchflagsError
+from archflags.files import read_table
+from archflags.toolchain.programs import log_command
 from archflags.verify import ptrace, syscalls
 
 OUTPUT_LIMIT = 256 * 1024
@@ -49,6 +53,7 @@ def cannot_follow(cause: str, hint: str | None = None) -> ArchflagsError:
 
 def launch(command: Command, *, emulated: bool) -> tuple[int, Output]:
     """The child's process id, and its output. It stops for this process at its first exec."""
+    log_command(command.arguments)
     output, childs_output = os.pipe()
     gate, opener = os.pipe()
     pid = os.fork()
@@ -98,3 +103,21 @@ def _install_filter() -> None:
         syscalls.install_filter()
     except OSError as error:
         raise OSError(error.errno, "seccomp filters are not permitted here") from None
+
+
+@cache
+def _forcing_pattern() -> re.Pattern[str]:
+    return re.compile("|".join(pattern for _, pattern in read_table(__file__, "forcing.txt")))
+
+
+def forcing_among(settings: Iterable[str]) -> list[str]:
+    """Those of these `NAME=value` settings that choose kernels in the CPU's stead."""
+    return list(filter(_forcing_pattern().match, settings))
+
+
+def without_forcing(environment: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """The environment without such variables, and the settings that were taken out."""
+    settings = {f"{name}={value}": name for name, value in environment.items()}
+    removed = sorted(forcing_among(settings))
+    names = {settings[setting] for setting in removed}
+    return {name: value for name, value in environment.items() if name not in names}, removed

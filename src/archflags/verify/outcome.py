@@ -5,23 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from enum import Enum
+from pathlib import Path
 from typing import NamedTuple
 
+from archflags.errors import ArchflagsError
 from archflags.fleet.machine import this_host
-from archflags.fleet.model import Host
+from archflags.fleet.model import Fleet, Host
 from archflags.isa.features import Features
 from archflags.isa.levels import LEVELS, level_of
 from archflags.verify.cpu import EmulatedCpu
-from archflags.verify.cross_check import doubt_about
-from archflags.verify.instruction import Fault
 from archflags.verify.supervisor import Run
+from archflags.verify.traps import Fault
 
 #: How glibc's loader, NumPy and Go refuse a CPU below their level.
 _REFUSAL = re.compile(
     rb"ISA level is lower than required|built with baseline optimizations"
     rb"|can only be run on AMD64 processors with"
 )
-_GUARD_REFUSAL = re.compile(rb"archflags: this program was built for .*this CPU lacks ([ -~]+)\.\n")
 
 
 class Outcome(str, Enum):
@@ -81,7 +81,7 @@ def judge(
     result = Result(hosts, cpu, outcome, run, fault, further_gap or gap, machine)
     file = gap.fault and gap.fault.file
     if outcome is Outcome.passed and file and result.not_hidden:
-        doubt = doubt_about(file, hosts[0], result.not_hidden)
+        doubt = _audit_doubt(file, hosts[0], result.not_hidden)
         return result._replace(outcome=Outcome.not_tested if doubt else outcome, doubt=doubt)
     return result
 
@@ -102,17 +102,11 @@ def _read(
         return Outcome.timed_out, None, None
     if run.status == 0:
         return Outcome.passed, None, None
-    wanted = _refused_for(run.output, host) - provided
+    refused_level = LEVELS[level_of(host)] if _REFUSAL.search(run.output) else frozenset()
+    wanted = (run.guarded | refused_level) - provided
     if wanted and wanted <= host:
         return Outcome.not_tested, None, Gap(wanted)
     return Outcome.failed, None, None
-
-
-def _refused_for(output: bytes, host: Features) -> Features:
-    """What a program that checks the CPU at its start asked for, if it refused to run."""
-    if guard := _GUARD_REFUSAL.search(output):
-        return frozenset(guard[1].decode().split(", "))
-    return LEVELS[level_of(host)] if _REFUSAL.search(output) else frozenset()
 
 
 def _is_the_hosts(fault: Fault, host: Features, provided: Features) -> bool:
@@ -121,3 +115,23 @@ def _is_the_hosts(fault: Fault, host: Features, provided: Features) -> bool:
         return not fault.features <= host
     # An instruction of no known feature may belong to any that the run went without.
     return fault.deliberate or fault.instruction is None or host <= provided
+
+
+def _audit_doubt(file: str, host: Host, not_hidden: Features) -> str | None:
+    """Why the file may have passed only thanks to these features, if the audit finds a reason."""
+    from archflags.audit.model import FAILS, LIKELY_FAILS
+    from archflags.audit.run import audit
+
+    try:
+        results = audit(Fleet(Path(), (host,)), [Path(file)], progress=lambda _: None).results
+    except ArchflagsError:  # The command deleted the file.
+        return None
+    doubts = (
+        finding.statement
+        for result in results
+        for finding in result.outcomes[0].findings
+        if finding.verdict in (FAILS, LIKELY_FAILS)
+        and finding.evidence
+        and not_hidden.intersection(finding.evidence.features)
+    )
+    return next(doubts, None)

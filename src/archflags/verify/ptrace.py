@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 # <sys/ptrace.h>
@@ -101,6 +102,14 @@ class Thread:
         """A one-word field of /proc/TID/status."""
         return self.file("status").partition(b"\n" + field + b":")[2].split()[0]
 
+    def mapped_files(self) -> Iterator[tuple[int, int, int, str]]:
+        """The start, the end, the file offset and the path of each mapping of a file."""
+        for line in self.file("maps").splitlines():
+            span, _, offset, _, _, *name = line.split(maxsplit=5)
+            if name and name[0].startswith(b"/"):
+                start, end = (int(edge, 16) for edge in span.split(b"-"))
+                yield start, end, int(offset, 16), os.fsdecode(name[0])
+
     def process(self) -> int:
         return int(self.status(b"Tgid"))
 
@@ -120,3 +129,15 @@ class Thread:
     def write(self, address: int, data: bytes) -> None:
         with open(self.path("mem"), "r+b", buffering=0) as memory:
             os.pwrite(memory.fileno(), data, address)
+
+
+def path_to(descriptor: int) -> str:
+    return f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
+def memory_file(content: bytes) -> str:
+    """A file that other processes open by name, and that vanishes with this one however it ends."""
+    descriptor = memfd_create()
+    with open(descriptor, "wb", closefd=False) as stream:
+        stream.write(content)
+    return path_to(descriptor)

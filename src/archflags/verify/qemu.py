@@ -17,9 +17,8 @@ from archflags.errors import ArchflagsError
 from archflags.isa.features import FEATURES, Features, usable
 from archflags.verify.launch import Command
 from archflags.verify.parallel import in_processes
-from archflags.verify.ptrace import Thread
-from archflags.verify.shared_files import memory_file
-from archflags.verify.supervisor import Emulation, Layout, Supervisor
+from archflags.verify.ptrace import Thread, memory_file
+from archflags.verify.supervisor import Emulation, RegisterOffsets, Supervisor
 
 _BASE, _HEADERS = 0x400000, 64 + 56
 _MARKER = 0x1122334455667788
@@ -32,7 +31,7 @@ class Qemu(NamedTuple):
     path: str
     #: Every feature that it can emulate.
     features: Features
-    layout: Layout
+    offsets: RegisterOffsets
 
 
 def find_qemu() -> Qemu:
@@ -53,21 +52,21 @@ class _Interview(Supervisor):
         self._program = _program()
         self._state = b""
         command = Command([memory_file(self._program)], {}, timeout=60)
-        super().__init__(command, Emulation(path, "max", Layout(0, 0)))
+        super().__init__(command, Emulation(path, "max", RegisterOffsets(0, 0)))
 
-    def _faulted(self, thread: Thread, number: int, state: int, layout: Layout) -> None:
+    def _faulted(self, thread: Thread, number: int, state: int, offsets: RegisterOffsets) -> None:
         self._state = thread.read(state, _STATE_SEARCHED)
 
     def ask(self) -> Qemu:
         output = self.run().output
         values = (_BASE + len(self._program) - 2, _MARKER)
-        layout = Layout(*(self._state.find(struct.pack("Q", value)) for value in values))
-        if min(layout) < 0:
+        offsets = RegisterOffsets(*(self._state.find(struct.pack("Q", value)) for value in values))
+        if min(offsets) < 0:
             raise ArchflagsError(
                 f"{self._path} does not report illegal instructions",
                 "Use a qemu-user built with the `log` trace backend, such as Debian's or Ubuntu's.",
             )
-        return Qemu(self._path, _features_in(output), layout)
+        return Qemu(self._path, _features_in(output), offsets)
 
 
 def _program() -> bytes:

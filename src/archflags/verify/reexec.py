@@ -11,8 +11,7 @@ import os
 import struct
 from collections.abc import Sequence
 
-from archflags.verify.ptrace import Thread
-from archflags.verify.shared_files import path_to
+from archflags.verify.ptrace import Thread, path_to
 
 _EXEC_OR_EXIT = bytes.fromhex(
     "b83b000000 0f05"  # mov $SYS_execve, %eax; syscall

@@ -6,10 +6,10 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from archflags.fleet.model import Fleet
-from archflags.text import columns, some
+from archflags.text import columns, shortened_list
 from archflags.verify.explain import listed, reasons, summary
-from archflags.verify.instruction import Fault
 from archflags.verify.outcome import Outcome, Result
+from archflags.verify.traps import Fault
 
 _LINES_SHOWN = 60
 
@@ -69,7 +69,7 @@ def as_lines(results: Sequence[Result], fleet: Fleet, *, all_output: bool) -> It
 
 
 def _names(result: Result) -> str:
-    return some((host.name for host in result.hosts), 3)
+    return shortened_list((host.name for host in result.hosts), 3)
 
 
 def _output(result: Result) -> str:

@@ -1,19 +1,24 @@
-"""One run for each distinct CPU of a fleet."""
+"""One run for each distinct CPU of a fleet, each with the same standard input."""
 
 from __future__ import annotations
 
+import os
+import select
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from archflags.errors import ArchflagsError
+from archflags.files import MIB
 from archflags.fleet.model import Fleet, Host
 from archflags.text import grouped
 from archflags.verify.cpu import EmulatedCpu
 from archflags.verify.launch import Command
 from archflags.verify.outcome import Result, judge
 from archflags.verify.parallel import in_processes
+from archflags.verify.ptrace import memory_file
 from archflags.verify.qemu import Qemu
-from archflags.verify.shared_files import memory_file
 from archflags.verify.supervisor import Emulation, Supervisor
 
 
@@ -32,6 +37,29 @@ def run_as_each(
 def _run_as(host: Host, command: Command, qemu: Qemu) -> Result:
     cpu = EmulatedCpu.of(host, qemu.features)
     cpuinfo = memory_file(cpu.cpuinfo(Path("/proc/cpuinfo").read_text()).encode())
-    emulation = Emulation(qemu.path, cpu.option(qemu.features), qemu.layout, cpuinfo)
+    emulation = Emulation(qemu.path, cpu.option(qemu.features), qemu.offsets, cpuinfo)
     run = Supervisor(command, emulation).run()
     return judge([host], cpu, run, Supervisor(command, None).run)
+
+
+_LIMIT = 64 * MIB
+
+
+def shared_input(timeout: float) -> str:
+    """The path of a copy of our input. A terminal, or a pipe with nothing in it yet, is empty."""
+    if os.isatty(0) or not _readable(0):
+        return os.devnull
+    deadline = time.monotonic() + timeout
+    content = bytearray()
+    while len(content) <= _LIMIT and _readable(max(0, deadline - time.monotonic())):
+        if not (chunk := os.read(0, MIB)):
+            return memory_file(bytes(content))
+        content += chunk
+    raise ArchflagsError(
+        f"standard input did not end within {_LIMIT // MIB} MiB and the timeout",
+        "Redirect it inside the command: sh -c 'COMMAND < FILE'.",
+    )
+
+
+def _readable(within: float) -> bool:
+    return bool(select.select([0], [], [], within)[0])

@@ -12,17 +12,20 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
-from archflags.verify import forcing, ptrace, reexec, syscalls
-from archflags.verify.instruction import Fault
-from archflags.verify.launch import Command, cannot_follow, launch
+from archflags.isa.features import Features
+from archflags.toolchain.programs import log_command
+from archflags.verify import ptrace, reexec, syscalls
+from archflags.verify.launch import Command, cannot_follow, forcing_among, launch
 from archflags.verify.ptrace import Thread
-from archflags.verify.traps import Traps
+from archflags.verify.traps import Fault, Traps, guarded_features
 from archflags.verify.tree import Tree
 
+#: The wait status of `_exit(1)`.
+_GUARD_EXIT = 1 << 8
 _FAULT_EVENT = re.compile(rb"user_queue_signal env=(0x[0-9a-f]+) signal (\d+)")
 
 
-class Layout(NamedTuple):
+class RegisterOffsets(NamedTuple):
     """Where qemu keeps RIP and RSP, as offsets into its state of a CPU."""
 
     rip: int
@@ -32,7 +35,7 @@ class Layout(NamedTuple):
 class Emulation(NamedTuple):
     qemu: str
     cpu: str
-    layout: Layout
+    offsets: RegisterOffsets
     #: The file to open in place of /proc/cpuinfo.
     cpuinfo: str = "/proc/cpuinfo"
 
@@ -50,6 +53,8 @@ class Run(NamedTuple):
     left_running: list[str]
     #: `NAME=value` of each variable that forced a kernel choice in some process.
     forced: list[str]
+    #: What the guards ask for in the processes that exited as a guard does.
+    guarded: Features
 
 
 class Supervisor:
@@ -59,6 +64,7 @@ class Supervisor:
         self._emulation = emulation
         self._traps = Traps()
         self._forced: set[str] = set()
+        self._guarded: Features = frozenset()
         #: Processes on their way into qemu, from their exec until it opens its log.
         self._restarting: set[int] = set()
         self._error: ArchflagsError | None = None
@@ -92,6 +98,7 @@ class Supervisor:
             doubtful=traps.doubtful,
             left_running=tree.left_running,
             forced=sorted(self._forced),
+            guarded=self._guarded,
         )
 
     def _resume(self, thread: Thread, event: int, number: int) -> None:
@@ -114,6 +121,8 @@ class Supervisor:
             self._loaded(thread)
         elif event == ptrace.EVENT_EXIT:
             self._traps.exiting(thread)
+            if thread.event_message() == _GUARD_EXIT:
+                self._guarded |= guarded_features(thread)
         elif not event and not self._emulation and thread.signal_code() > 0:
             self._traps.raised(thread, number, lambda: _real_pointers(thread))
 
@@ -126,7 +135,7 @@ class Supervisor:
         self._traps.forget(thread.tid)
         program = reexec.program_path(thread)
         self._tree.programs[thread.tid] = os.fsdecode(program)
-        self._forced.update(forcing.among(map(os.fsdecode, reexec.strings(thread, "environ"))))
+        self._forced.update(forcing_among(map(os.fsdecode, reexec.strings(thread, "environ"))))
         if self._emulation is None or reexec.only_inspects(thread, program):
             return
         if not reexec.is_x86_64(thread):
@@ -134,6 +143,7 @@ class Supervisor:
             self._fail(cannot_follow(cause, "Leave it out of the command."))
             return
         words = [self._emulation.qemu, "-cpu", self._emulation.cpu, "-d", "trace:user_queue_signal"]
+        log_command([*words, *map(os.fsdecode, reexec.strings(thread, "cmdline"))])
         reexec.restart_under(thread, [*map(os.fsencode, words), b"-D", syscalls.LOG_NAME], program)
         self._restarting.add(thread.tid)
 
@@ -143,16 +153,16 @@ class Supervisor:
         call = syscalls.Call(thread)
         if call.writes_log:
             if event := _FAULT_EVENT.search(call.take_log_text()):
-                self._faulted(thread, int(event[2]), int(event[1], 16), self._emulation.layout)
+                self._faulted(thread, int(event[2]), int(event[1], 16), self._emulation.offsets)
         elif (name := call.file_name()) == syscalls.LOG_NAME:
             call.open_log()
             self._restarting.difference_update(self._tree.lineage[thread.process()])
         elif name == b"/proc/cpuinfo":
             call.open_instead(self._emulation.cpuinfo)
 
-    def _faulted(self, thread: Thread, number: int, state: int, layout: Layout) -> None:
+    def _faulted(self, thread: Thread, number: int, state: int, offsets: RegisterOffsets) -> None:
         def pointers() -> tuple[int, int]:
-            return thread.read_word(state + layout.rip), thread.read_word(state + layout.rsp)
+            return thread.read_word(state + offsets.rip), thread.read_word(state + offsets.rsp)
 
         self._traps.raised(thread, number, pointers)
 

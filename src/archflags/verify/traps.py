@@ -1,4 +1,4 @@
-"""Faults in the traced tree, and which of them a process did not survive."""
+"""Faults in the traced tree: what each one is, and which of them a process did not survive."""
 
 from __future__ import annotations
 
@@ -6,11 +6,48 @@ import os
 import signal
 import struct
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
-from archflags.verify.instruction import LONGEST, Fault, describe
-from archflags.verify.opcodes import is_scalar_fma
+from archflags.binary.file import open_elf
+from archflags.binary.instructions import LONGEST, decode_one, is_scalar_fma_from_memory
+from archflags.binary.symbols import function_at
+from archflags.errors import ArchflagsError
+from archflags.isa.features import Features
+from archflags.runtime.guard import guarded_baseline
+from archflags.toolchain.binutils import demangled
 from archflags.verify.ptrace import Thread
+
+
+class Fault(NamedTuple):
+    #: None for code that was made at run time.
+    file: str | None
+    function: str | None
+    #: The address in the file, as objdump and addr2line count; otherwise the one in memory.
+    address: int | None
+    #: None where SIGILL was sent, and no instruction raised it.
+    instruction: str | None
+    features: Features = frozenset()
+    #: A trap that a compiler put there, which no CPU runs.
+    deliberate: bool = False
+
+
+def describe(code: bytes, address: int, file: str | None, offset: int) -> Fault:
+    function = None
+    if file is not None:
+        try:
+            elf = open_elf(file)
+            address = elf.address_of(offset) or offset
+            symbol = function_at(elf, address)
+            function = symbol and demangled([symbol.name])[0]
+        except (ArchflagsError, OSError):  # Deleted since it was loaded, or not ELF.
+            address = offset
+    decoded = decode_one(code)
+    if decoded is None:
+        return Fault(file, function, address, f"bytes {code[:8].hex(' ')} ...")
+    return Fault(file, function, address, decoded.text, decoded.features, decoded.is_trap)
+
 
 #: Reads a thread's instruction pointer and stack pointer: qemu's copies, or the real ones.
 Pointers = Callable[[], tuple[int, int]]
@@ -51,7 +88,7 @@ class Traps:
             return
         address, stack = pointers()
         code = thread.read(address, LONGEST)
-        if number == signal.SIGSEGV and not is_scalar_fma(code):
+        if number == signal.SIGSEGV and not is_scalar_fma_from_memory(code):
             return
         if (address, code) not in self._seen:
             self._seen[address, code] = describe(code, address, *_mapped_at(thread, address))
@@ -98,9 +135,20 @@ def _in_handler(thread: Thread, trap: _Trap) -> bool:
 
 def _mapped_at(thread: Thread, address: int) -> tuple[str | None, int]:
     """The file that is mapped at an address, and the offset in it. qemu maps files as they are."""
-    for line in thread.file("maps").splitlines():
-        span, _, offset, _, _, *name = line.split(maxsplit=5)
-        start, end = (int(edge, 16) for edge in span.split(b"-"))
-        if start <= address < end and name and name[0].startswith(b"/"):
-            return os.fsdecode(name[0]), address - start + int(offset, 16)
+    for start, end, offset, file in thread.mapped_files():
+        if start <= address < end:
+            return file, address - start + offset
     return None, 0
+
+
+def guarded_features(thread: Thread) -> Features:
+    """What the guards in a process's files ask of the CPU."""
+    return frozenset().union(*(_guard_of(file) for *_, file in thread.mapped_files()))
+
+
+@cache
+def _guard_of(file: str) -> Features:
+    with suppress(ArchflagsError, OSError):
+        if os.path.isfile(file) and (baseline := guarded_baseline(open_elf(file))):
+            return baseline.features
+    return frozenset()

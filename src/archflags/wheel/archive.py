@@ -12,14 +12,11 @@ import io
 import re
 import stat
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 
 from archflags.errors import ArchflagsError
 from archflags.files import MIB, replacing
-
-#: Each member's name, and where its content lies.
-Files = Mapping[str, Path]
+from archflags.tiers.builder import Files
 
 # RECORD is written afresh, which voids its signatures.
 _RECORD = re.compile(r"[^/]+\.dist-info/RECORD(\.jws|\.p7s)?")
@@ -43,11 +40,6 @@ def dist_info(files: Files) -> str:
         if re.fullmatch(r"[^/]+\.dist-info/WHEEL", name):
             return name.partition("/")[0]
     raise ArchflagsError("the backend's wheel has no .dist-info/WHEEL")
-
-
-def installed_path(name: str) -> str:
-    """Where a member lands in site-packages; its own name if it lands elsewhere."""
-    return re.sub(r"^[^/]+\.data/(platlib|purelib)/", "", name)
 
 
 def _entry(name: str, executable: bool = False, size: int = 0) -> zipfile.ZipInfo:

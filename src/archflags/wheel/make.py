@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import os
 import sysconfig
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from archflags.build.identify import compiler_command
 from archflags.errors import ArchflagsError
 from archflags.plan.model import Plan
-from archflags.text import some
-from archflags.wheel.backend import open_backend
-from archflags.wheel.fuse import fuse
-from archflags.wheel.options import Options, Report
+from archflags.reporting import progress
+from archflags.runtime.manifest import MANIFEST
+from archflags.text import shortened_list
+from archflags.tiers.builder import Build, Files, Site, TierBuilder
+from archflags.tiers.fuse import fuse, manifest_of, summary
+from archflags.tiers.placement import Placement
+from archflags.tiers.source import copy_project, workspace_for
+from archflags.toolchain.identify import compiler_command
+from archflags.wheel.archive import dist_info, pack_wheel, unpack_wheel
+from archflags.wheel.backend import Options, open_backend
 from archflags.wheel.sdist import unpack_sdist
-from archflags.wheel.source import copy_project
-from archflags.wheel.summary import summary
-from archflags.wheel.tiers import TierBuilder
-from archflags.wheel.workspace import workspace_for
 
 _GIVE = "Give the folder that holds pyproject.toml or setup.py, or an sdist."
 
@@ -48,21 +50,55 @@ def _fleet_files(plan: Plan, project: Path) -> list[Path]:
     return [path.parent.resolve() / path.name for path in (plan.fleet.path, *plan.fleet.captures)]
 
 
-def make_wheel(plan: Plan, project: Path, output: Path, options: Options, report: Report) -> Path:
+def _wheel_name(names: Iterable[str]) -> str:
+    if len(distinct := sorted(set(names))) > 1:
+        raise ArchflagsError(
+            f"the tiers' wheels differ in name: {', '.join(distinct)}",
+            "Make the version the same in every build, without the time of day or the flags.",
+        )
+    return distinct[0]
+
+
+def pack_builds(
+    builds: Sequence[Build],
+    compiler: Sequence[str],
+    scratch: Path,
+    wheel: Path,
+    from_baseline: Sequence[str] = (),
+) -> Placement:
+    """Fuse the builds, best first, and write them as one wheel."""
+    files, placement = fuse(builds, compiler, scratch, from_baseline)
+    if placement.loaders:
+        manifest = files[f"{dist_info(files)}/{MANIFEST}"] = scratch / MANIFEST
+        manifest.write_text(manifest_of(placement), "utf-8")
+    pack_wheel(files, wheel)
+    return placement
+
+
+def make_wheel(plan: Plan, project: Path, output: Path, options: Options) -> Path:
     _check_places(project, output)
+    names: list[str] = []
+
+    def build_tier(site: Site) -> Files:
+        built = backend.build_wheel(site)
+        names.append(built.name)
+        return unpack_wheel(built, site.output)
+
     with workspace_for(project.resolve().name) as workspace:
         folder = _project_folder(project, workspace)
         fleet_files = _fleet_files(plan, folder) if project.is_dir() else []
         source = copy_project(folder, options.root, workspace, fleet_files)
         if source.stale:
-            report(f"left out of the copies, as made by earlier builds: {some(source.stale)}")
+            stale = shortened_list(source.stale)
+            progress(f"left out of the copies, as made by earlier builds: {stale}")
         with open_backend(options, workspace) as backend:
-            builder = TierBuilder(plan, source, backend, workspace, report)
-            report(f"{'installing' if options.isolation else 'checking'} what the build needs")
-            builder.prepare()
-            builds = builder.build(options.jobs)
-        wheel = output / builds[-1].wheel_name
-        layout = fuse(builds, compiler_command(), workspace, wheel, options.from_baseline)
-    for line in summary(layout):
-        report(line)
+            builder = TierBuilder(plan, source, backend.environ, workspace)
+            progress(f"{'installing' if options.isolation else 'checking'} what the build needs")
+            # Asking a setup.py anything can compile code.
+            builder.in_spare_copy(backend.prepare)
+            builds = builder.build(build_tier, options.jobs)
+        wheel = output / _wheel_name(names)
+        placement = pack_builds(builds, compiler_command(), workspace, wheel, options.from_baseline)
+    for line in summary(placement):
+        progress(line)
     return wheel

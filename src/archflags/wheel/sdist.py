@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
 from archflags.errors import ArchflagsError
-from archflags.wheel.limits import Allowance
+from archflags.tiers.source import Allowance
 
 _GIVE = "Give a project's folder, or its sdist (.tar.gz or .zip)."
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError)

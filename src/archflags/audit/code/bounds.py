@@ -12,7 +12,7 @@ import numpy as np
 
 from archflags.audit.code.image import Image, Ranges
 from archflags.audit.code.references import call_targets
-from archflags.elf.arrays import Array, distinct, places_in
+from archflags.binary.arrays import Array, distinct, places_in
 
 _ALIGNMENT = 16
 #: Any file has a few bytes of start-up code without bounds, which are not worth a search for calls.

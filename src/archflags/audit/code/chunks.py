@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from archflags.audit.code.image import Image, Region
-from archflags.elf.arrays import Array, words
+from archflags.binary.arrays import Array, words
 
 _SIZE, _MARGIN, _THREADS = 1 << 19, 16, 2
 

@@ -15,13 +15,17 @@ from typing import NamedTuple
 import numpy as np
 from iced_x86 import Instruction
 
-from archflags.audit.code.flow import Flow, address_taken, read_flow
-from archflags.audit.code.forcing import forced_goal
+from archflags.audit.code.flow import (
+    Flow,
+    address_taken,
+    addresses_of_functions,
+    read_flow,
+    selections,
+)
 from archflags.audit.code.graph import CallGraph
-from archflags.audit.code.guards import possible_guards
+from archflags.audit.code.guards import forced_goal, possible_guards
 from archflags.audit.code.opcodes import needs
-from archflags.audit.code.selections import addresses_of_functions, selections
-from archflags.elf.arrays import Array
+from archflags.binary.arrays import Array
 from archflags.isa.features import Features
 
 _WHOLE_FUNCTION = frozenset({"avx", "avx2", "avx512f"})

@@ -1,14 +1,14 @@
-"""One function as blocks of instructions, found by following its branches."""
+"""One function as blocks of instructions, and the other functions whose addresses it takes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from iced_x86 import Code, FlowControl, Instruction, Mnemonic, OpKind
+from iced_x86 import Code, FlowControl, Instruction, Mnemonic, OpKind, RegisterExt
 
 from archflags.audit.code.graph import CallGraph
-from archflags.audit.code.names import never_returns
+from archflags.audit.code.heuristics import never_returns
 
 _CALLS = (FlowControl.CALL, FlowControl.INDIRECT_CALL)
 _GOES_ON = (FlowControl.NEXT, FlowControl.XBEGIN_XABORT_XEND)
@@ -111,3 +111,41 @@ def address_taken(graph: CallGraph, instruction: Instruction) -> int | None:
     elif graph.image.absolute and instruction.code in _MOVES_NUMBER:
         return instruction.immediate32
     return None
+
+
+_UNCHANGING = (Mnemonic.CMP, Mnemonic.TEST, Mnemonic.PUSH)
+
+
+def addresses_of_functions(graph: CallGraph, flow: Flow) -> set[int]:
+    """The functions whose address the code takes."""
+    taken = (address_taken(graph, found) for block in flow.values() for found in block.instructions)
+    return {address for address in taken if address in graph.functions.entries}
+
+
+def selections(graph: CallGraph, flow: Flow) -> list[set[int]]:
+    """For each pointer that the function sets or, as a resolver, returns: what it may lead to."""
+    entries, taken = graph.functions.entries.keys(), addresses_of_functions(graph, flow)
+    if next(iter(flow)) in graph.resolvers:
+        return [taken]
+    by_slot: dict[int, set[int | None]] = {}
+    for block in flow.values():
+        held: dict[object, set[int | None]] = {}
+        for found in block.instructions:
+            # A register that was set in another block may hold any of the addresses.
+            source = held.get(found.op1_register, set(taken))
+            if (
+                found.code in (Code.MOV_RM64_R64, Code.MOV_RM64_IMM32)
+                and found.is_ip_rel_memory_operand
+            ):
+                slot = found.ip_rel_memory_address
+                stored = source if found.code == Code.MOV_RM64_R64 else {found.immediate32}
+                by_slot.setdefault(slot, {graph.image.pointer_at(slot)}).update(stored)
+            elif found.op0_kind == OpKind.REGISTER and found.mnemonic not in _UNCHANGING:
+                register = RegisterExt.full_register(found.op0_register)
+                if address := address_taken(graph, found):
+                    held[register] = {address}
+                else:
+                    held[register] = (
+                        held.get(register, set(taken)) | source if found.condition_code else source
+                    )
+    return [set(filter(None, choices & entries)) for choices in by_slot.values()]

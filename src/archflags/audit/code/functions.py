@@ -14,8 +14,8 @@ from archflags.audit.code.bounds import find_bounds
 from archflags.audit.code.image import Image
 from archflags.audit.code.opcodes import UNDECODABLE, needs, opcode_table
 from archflags.audit.code.sweep import sweep
-from archflags.elf.arrays import Array
-from archflags.elf.instructions import LONGEST
+from archflags.binary.arrays import Array
+from archflags.binary.instructions import LONGEST
 from archflags.isa.features import Features
 
 #: This much is decoded whatever the sweep says: all of a small file, and a sample of a large one.
@@ -27,12 +27,6 @@ _RUN_UP = 192
 #: The bytes of every kind of padding between functions.
 _PADDING = bytes.fromhex("00 0f 1f 2e 40 44 66 80 84 90 cc")
 _code = attrgetter("code")
-
-
-def _covered(starts: Array, ends: Array, addresses: Array) -> Array:
-    order = np.argsort(starts)
-    reach = np.append(0, np.maximum.accumulate(ends[order]))
-    return np.asarray(addresses < reach[np.searchsorted(starts[order], addresses, "right")])
 
 
 @cache

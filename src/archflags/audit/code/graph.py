@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from operator import attrgetter
 
 import numpy as np
 
 from archflags.audit.code.functions import Functions
+from archflags.audit.code.heuristics import tells_of_cpu, threshold
 from archflags.audit.code.image import Ranges
-from archflags.audit.code.names import tells_of_cpu
 from archflags.audit.code.opcodes import CPUID
 from archflags.audit.code.references import (
     ADDRESS,
@@ -20,16 +21,12 @@ from archflags.audit.code.references import (
     find_references,
     find_stubs,
 )
-from archflags.elf.arrays import Array, distinct, places_in
+from archflags.binary.arrays import Array, distinct, places_in
 
 _is_short_jcc = attrgetter("is_jcc_short")
 _CPUID = frozenset({CPUID})
-#: How far a result of CPUID is followed up through calls.
-_DETECTOR_DEPTH = 2
-#: A function this small that reads a CPU variable is there to return it.
-_GETTER_BYTES = 256
-#: How far past its start the fields of a CPU variable may lie.
-_RECORD_BYTES = 64
+_DETECTOR_DEPTH = threshold("detector-depth")
+_GETTER_BYTES, _RECORD_BYTES = threshold("getter-bytes"), threshold("record-bytes")
 
 
 class Edges:
@@ -174,3 +171,35 @@ class CallGraph:
         aware[callers[detectors[callees]]] = True
         aware[self.numbers(self.image.resolvers)] = True
         return np.asarray(aware | detectors)
+
+
+#: Offsets in CPython's PyModuleDef and PyTypeObject, and the sizes of the rows of their tables.
+_M_NAME, _M_METHODS, _M_SLOTS, _TP_NAME, _TP_METHODS = 40, 64, 72, 24, 232
+_METHOD_SIZE, _SLOT_SIZE = 32, 16
+
+
+def _column(graph: CallGraph, owner: int, step: int) -> Iterator[int]:
+    """The function in the second word of each row of the table that `owner` points to."""
+    row = graph.image.pointer_at(owner)
+    while row and (pointer := graph.image.pointer_at(row + 8)) in graph.functions.entries:
+        yield graph.functions.entries[pointer]
+        row += step
+
+
+def python_methods(graph: CallGraph) -> list[int]:
+    """The functions that a Python module offers through its tables.
+
+    Only definitions that the entry itself uses count. numpy has more, one for each CPU.
+    """
+    initialisers = graph.numbers(graph.image.modules).tolist()
+    methods: list[int] = []
+    for function in initialisers:
+        for definition in graph.variables_used_by(function):
+            if graph.image.pointer_at(definition + _TP_NAME):
+                methods += _column(graph, definition + _TP_METHODS, _METHOD_SIZE)
+            elif graph.image.pointer_at(definition + _M_NAME):
+                methods += _column(graph, definition + _M_METHODS, _METHOD_SIZE)
+                initialisers += set(_column(graph, definition + _M_SLOTS, _SLOT_SIZE)) - set(
+                    initialisers
+                )
+    return [*initialisers, *methods]

@@ -1,4 +1,4 @@
-"""Which of a function's branches may be tests of the CPU.
+"""Which of a function's branches may be tests of the CPU, and what they keep a host away from.
 
 A flag can arrive in any function, in a structure or an argument, so a branch may be a guard if it
 tests a small integer against a constant. Pointers, sizes, floats and loop counters are no flags.
@@ -7,20 +7,21 @@ In a function that knows what the CPU has, more branches may be.
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple
 
 from iced_x86 import ConditionCode, Instruction, MemorySizeExt, Mnemonic, OpKind, RegisterExt
 
 from archflags.audit.code.flow import Flow
 from archflags.audit.code.graph import CallGraph
+from archflags.audit.code.heuristics import threshold
 from archflags.audit.code.origins import ARGUMENT, IMPORT, STATE, Origins
 
 _MASKS = {Mnemonic.TEST, Mnemonic.AND, Mnemonic.BT}
 _FLOAT_TESTS = {Mnemonic.COMISS, Mnemonic.COMISD, Mnemonic.UCOMISS, Mnemonic.UCOMISD}
 _EQUALITY = (ConditionCode.E, ConditionCode.NE)
-#: A level of CPU is a smaller number than the length of a vector, and a loop's remainder lies in
-#: lower bits than most of a CPU's flags.
-_HIGHEST_LEVEL, _LOWEST_FLAG = 5, 32
+_HIGHEST_LEVEL, _LOWEST_FLAG = threshold("highest-level"), threshold("lowest-flag")
 
 
 class _Test(NamedTuple):
@@ -89,3 +90,47 @@ def possible_guards(
         if branches and test and test.may_guard(block.instructions[-1], aware, called_from_outside):
             guards.add(address)
     return guards
+
+
+def _leading_to(
+    predecessors: Mapping[int, list[int]], ends: Iterable[int], avoiding: Container[int] = ()
+) -> dict[int, int]:
+    """The blocks from which a path leads to one of the ends, each with that end."""
+    found = {end: end for end in ends if end not in avoiding}
+    pending = list(found)
+    for address in pending:
+        for before in predecessors[address]:
+            if before not in found and before not in avoiding:
+                found[before] = found[address]
+                pending.append(before)
+    return found
+
+
+def forced_goal(flow: Flow, guards: set[int], goals: Iterable[int]) -> int | None:
+    """One of the goal blocks, if some input comes to a goal however each guard turns out.
+
+    Think of a game: the host picks the way at each guard, and the input picks it at every other
+    branch. The host wins if it can avoid the goals and still get to the function's end.
+    """
+    predecessors: dict[int, list[int]] = defaultdict(list)
+    for address, block in flow.items():
+        for successor in block.successors:
+            predecessors[successor].append(address)
+    # An arm that only aborts is no way out, unless the function never returns anyway.
+    exits = [address for address, block in flow.items() if block.leaves]
+    exits = exits or [address for address, block in flow.items() if not block.successors] or [*flow]
+    entry, pending = next(iter(flow)), list(goals)
+    threatened, lost = _leading_to(predecessors, pending), set(pending)
+    while pending and entry not in lost:
+        for address in pending:
+            for before in predecessors[address]:
+                has_choice = before in guards and not lost.issuperset(flow[before].successors)
+                if before not in lost and not has_choice:
+                    lost.add(before)
+                    pending.append(before)
+        escaping = _leading_to(predecessors, exits, avoiding=lost)
+        pending = [
+            address for address in threatened if not (address in lost or address in escaping)
+        ]
+        lost.update(pending)
+    return threatened[entry] if entry in lost else None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from archflags.elf.arrays import Array, places_in
+from archflags.binary.arrays import Array, places_in
 
 #: Between the stand-in addresses of imports, so that a field of one is not taken for the next.
 IMPORT_SPACING = 256

@@ -9,31 +9,26 @@ from itertools import islice
 import numpy as np
 from iced_x86 import Instruction
 
+from archflags.audit.code import heuristics
 from archflags.audit.code.exposure import Route, unguarded_routes
 from archflags.audit.code.flow import read_flow
 from archflags.audit.code.functions import Functions
-from archflags.audit.code.graph import CallGraph
+from archflags.audit.code.graph import CallGraph, python_methods
+from archflags.audit.code.heuristics import names_isa, without_isa
 from archflags.audit.code.image import Image
-from archflags.audit.code.names import names_isa, without_isa
 from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs
-from archflags.audit.code.python import python_methods
-from archflags.audit.code.spread import built_throughout, without_any_fallback
 from archflags.audit.code.startup import certain_route, find_main
+from archflags.audit.code.whole_file import built_throughout, without_any_fallback
 from archflags.audit.code.wording import function_name, instruction_finding, unreadable_finding
 from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding
-from archflags.elf.arrays import Array, distinct
+from archflags.binary.arrays import Array, distinct
 from archflags.isa.features import Features
 from archflags.text import grouped
 
 #: How many functions are decoded to see what else a failing file needs.
 _SURVEY = 64
-#: No compiler uses these unless the source asks for them by name, and its author then checks.
-_CIPHERS = frozenset({"aes", "pclmul", "sha", "vaes", "vpclmulqdq"})
-_SYSTEM = frozenset(
-    ["rdrnd", "rdseed", "ptwrite", "rtm", "waitpkg", "pku", "xsave", "xsavec", "clwb", "clflushopt"]
-)
-#: A library with this many exports such as `dot_avx2` exports its kernels as a habit.
-_MANY_KERNELS = 16
+_CIPHERS, _SYSTEM = heuristics.features("cipher-features"), heuristics.features("system-features")
+_MANY_KERNELS = heuristics.threshold("many-kernels")
 _UNDECODABLE = frozenset({UNDECODABLE})
 
 

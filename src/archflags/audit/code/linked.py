@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from archflags.audit.code.image import IMPORT_SPACING, Image, Place, Ranges, Region, by_slot
-from archflags.elf import file as f
-from archflags.elf.arrays import (
+from archflags.binary import file as f
+from archflags.binary.arrays import (
     Array,
     dynamic_symbols,
     load_relocations,
@@ -18,7 +18,7 @@ from archflags.elf.arrays import (
     static_symbols,
     table,
 )
-from archflags.elf.dynamic import (
+from archflags.binary.dynamic import (
     DT_FINI_ARRAY,
     DT_FINI_ARRAYSZ,
     DT_INIT,
@@ -28,9 +28,9 @@ from archflags.elf.dynamic import (
     is_executable,
     read_dynamic,
 )
-from archflags.elf.file import ElfFile
-from archflags.elf.symbols import STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, STT_OBJECT
-from archflags.elf.unwind import unwind_ranges
+from archflags.binary.file import ElfFile
+from archflags.binary.symbols import STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, STT_OBJECT
+from archflags.binary.unwind import unwind_ranges
 
 _R_64, _R_GLOB_DAT, _R_JUMP_SLOT, _R_RELATIVE, _R_IRELATIVE = 1, 6, 7, 8, 37
 _IN_GOT = (_R_GLOB_DAT, _R_JUMP_SLOT, _R_IRELATIVE)

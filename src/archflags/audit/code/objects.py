@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from archflags.audit.code.image import IMPORT_SPACING, Image, Place, Ranges, Region, by_slot
-from archflags.elf import file as f
-from archflags.elf import symbols as s
-from archflags.elf.arrays import RELOCATION, table, words
-from archflags.elf.file import ElfFile, Section
-from archflags.elf.symbols import Symbol, read_symbols
+from archflags.binary import file as f
+from archflags.binary import symbols as s
+from archflags.binary.arrays import RELOCATION, table, words
+from archflags.binary.file import ElfFile, Section
+from archflags.binary.symbols import Symbol, read_symbols
 
 # Code, constants, variables, the global offset table and imports each get a range of addresses,
 # all within the reach of a 32-bit displacement.

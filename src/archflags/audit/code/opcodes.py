@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from iced_x86 import Code, EncodingKind, MandatoryPrefix, OpCodeInfo, OpCodeTableKind
 
-from archflags.elf.arrays import Array
-from archflags.elf.instructions import features_of
+from archflags.binary.arrays import Array
+from archflags.binary.instructions import features_of
 from archflags.isa.features import Features
 
 #: Two marks that travel with the features, although they are none.

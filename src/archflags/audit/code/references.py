@@ -10,7 +10,7 @@ import numpy as np
 
 from archflags.audit.code.chunks import Chunk, over_chunks
 from archflags.audit.code.image import Image, Ranges
-from archflags.elf.arrays import Array, distinct, places_in, words
+from archflags.binary.arrays import Array, distinct, places_in, words
 
 CALL, JUMP, ADDRESS, LOAD, STORE = range(5)
 

@@ -9,7 +9,7 @@ from iced_x86 import FlowControl, Mnemonic, Register, RegisterExt
 from archflags.audit.code.exposure import Route
 from archflags.audit.code.flow import Block, address_taken, read_flow
 from archflags.audit.code.graph import CallGraph
-from archflags.audit.code.names import may_not_return
+from archflags.audit.code.heuristics import may_not_return
 from archflags.audit.code.opcodes import CPUID, needs
 from archflags.isa.features import Features
 
@@ -39,7 +39,9 @@ def find_main(graph: CallGraph) -> int | None:
     return None
 
 
-class _Doom:
+class StartupPathSearch:
+    """Follows calls from a function, while every path through it stays inside known code."""
+
     def __init__(self, graph: CallGraph, missing: Features) -> None:
         self.graph, self.missing = graph, missing
         self.routes: dict[int, Route | None] = {}
@@ -104,8 +106,8 @@ class _Doom:
 
 def certain_route(graph: CallGraph, missing: Features, startup: list[int]) -> Route | None:
     # An old CPU takes `lzcnt` for `bsr`, and goes on with a wrong answer.
-    doom = _Doom(graph, missing - {"lzcnt"})
+    search = StartupPathSearch(graph, missing - {"lzcnt"})
     functions = graph.functions
-    suspect = set(functions.starts[functions.suspects(doom.missing)].tolist())
+    suspect = set(functions.starts[functions.suspects(search.missing)].tolist())
     ordered = sorted(startup, key=lambda address: address not in suspect)
-    return next(filter(None, map(doom.route, ordered)), None)
+    return next(filter(None, map(search.route, ordered)), None)

@@ -10,7 +10,7 @@ import numpy as np
 from archflags.audit.code.chunks import Chunk, over_chunks
 from archflags.audit.code.image import Image
 from archflags.audit.code.opcodes import EVEX, LEGACY, VEX, XOP, opcode_table
-from archflags.elf.arrays import Array
+from archflags.binary.arrays import Array
 
 _MANDATORY_PREFIX = np.zeros(256, np.uint8)
 _MANDATORY_PREFIX[[0xF3, 0xF2]] = 2, 3

@@ -6,10 +6,10 @@ from archflags.audit.code.exposure import Route
 from archflags.audit.code.image import Image
 from archflags.audit.code.opcodes import needs
 from archflags.audit.model import UNKNOWN, Evidence, Finding
-from archflags.elf.instructions import describe
+from archflags.binary.instructions import describe
 from archflags.isa.features import FEATURES, Features, closure
 from archflags.isa.levels import LEVELS, V2, V3, V4
-from archflags.text import some
+from archflags.text import shortened_list
 
 _LONGEST_NAME = 80
 _REBUILD = "Rebuild it under `archflags exec`, or get a build for older CPUs."
@@ -54,7 +54,8 @@ def instruction_finding(
     outermost = _shortened(function_name(image, route.through[0])) if route.through[1:] else ""
     via = f", reached from {outermost}" if outermost else ""
     silent = "; lzcnt does not crash there, but gives wrong answers" if own == {"lzcnt"} else ""
-    cause = f"needs {some(features)}: `{text}` {_where(image, instruction.ip)}{via}; {why}{silent}"
+    where = _where(image, instruction.ip)
+    cause = f"needs {shortened_list(features)}: `{text}` {where}{via}; {why}{silent}"
     remedy = f"Probably built with {flag}. {_REBUILD}"
     if verdict == UNKNOWN:
         remedy = "Run it under `archflags verify`."

@@ -1,0 +1,31 @@
+"""What generated build files call: `python -m archflags.build JOB FLEET [OUTPUT]`.
+
+It stands apart from the command line, which takes several times as long to start. CMake modules
+that users have committed import it by this name to find a Python that has archflags.
+"""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from archflags.files import write_text
+from archflags.plan.resolve import load_plan
+from archflags.reporting import exit_on_error
+
+
+def _run(job: str, fleet: str, output: str = "") -> None:
+    plan = load_plan(Path(fleet))
+    if job == "module":
+        from archflags.emit.cmake import generate_local
+
+        write_text(Path(output), generate_local(plan))
+    elif job == "refresh":
+        from archflags.launcher.install import install
+
+        install(plan)
+
+
+if __name__ == "__main__":
+    with exit_on_error():
+        _run(*sys.argv[1:])

@@ -1,1 +1,0 @@
-"""Holding real compilers and builds to a plan."""

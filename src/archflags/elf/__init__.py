@@ -1,1 +1,0 @@
-"""Reading ELF files and static archives. Only `instructions` needs the audit extra."""

@@ -1,0 +1,1 @@
+"""Running a build under the launcher, and checking what it made."""

@@ -1,0 +1,1 @@
+"""Making compilers obey: the launcher's generator, the shims and the build environment."""

@@ -1,0 +1,112 @@
+"""Writing a fleet's launcher, and the shims that run compilers through it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from archflags.cache import cache_folder, digest
+from archflags.files import write_text
+from archflags.isa.levels import Target
+from archflags.launcher.generator import generate_launcher, launcher_id
+from archflags.plan.model import Plan
+from archflags.plan.tier_flags import UNFUSING_HEADER
+from archflags.templating import TEMPLATES, fill
+
+# The sh templates know these four names too.
+LAUNCHER, TIER_LAUNCHER = "archflags-launcher", "archflags-tier-launcher"
+#: How the name of every folder of shims starts.
+SHIMS = "archflags-shims-"
+#: The folder whose files fail a compile for -march=native that no launcher saw.
+TRIPWIRE, TRIPWIRE_HEADER = "archflags-tripwire", "archflags-native.h"
+
+_TRIPWIRE_MESSAGE = (
+    "-march=native reached a compiler that was called directly, where archflags cannot replace it."
+    " Run the build under `archflags exec FLEET -- COMMAND`, and call the compiler by name or as"
+    " $(CC), not by a fixed path."
+)
+_WEEK = 7 * 24 * 3600
+
+
+def support_files() -> dict[tuple[str, ...], str]:
+    """The text of each file that lies beside a launcher, under all of its names."""
+    stand_ins = tuple(f"{TRIPWIRE}/{program}" for program in ("cc1", "cc1plus", "f951"))
+    return {
+        stand_ins: fill("shims/tripwire.sh", message=_TRIPWIRE_MESSAGE),
+        (f"{TRIPWIRE}/{TRIPWIRE_HEADER}",): fill("shims/tripwire.h", message=_TRIPWIRE_MESSAGE),
+        ("setup.cfg",): fill("shims/setup.cfg"),
+        ("config.site",): fill("shims/config.site"),
+    }
+
+
+def fleet_home(plan: Plan, tier: Target | None = None) -> Path:
+    """The folder of a fleet file's launcher. It stays the same when the file's text changes."""
+    return cache_folder() / digest(os.path.abspath(plan.fleet.path), tier and tier.name)
+
+
+def _prune_homes() -> None:
+    """Remove old launchers whose fleet is gone: pip unpacks each sdist to a new folder."""
+    for record in cache_folder().glob("*/fleet-folder"):
+        with suppress(OSError):
+            is_old = time.time() - record.parent.stat().st_mtime > _WEEK
+            if is_old and not os.path.exists(record.read_bytes()[:-1]):
+                import shutil
+
+                shutil.rmtree(record.parent)
+
+
+class Installed(NamedTuple):
+    launcher: Path
+    id: str
+
+    def shims(self, programs: Mapping[str, str]) -> Path:
+        """A folder with a shim for each of these programs, by name."""
+        folder = self.launcher.with_name(SHIMS + digest(sorted(programs.items())))
+        for name, program in programs.items():
+            quoted = {"launcher": shlex.quote(str(self.launcher)), "program": shlex.quote(program)}
+            write_text(folder / name, fill("shims/shim.sh", id=self.id, **quoted), executable=True)
+        return folder
+
+
+def _watch(plan: Plan, home: Path) -> None:
+    fleet = plan.fleet
+    inputs = [fleet.path, *fleet.captures, *{capture.parent for capture in fleet.captures}]
+    watched = sorted(map(os.path.abspath, inputs))
+    refresh = [sys.executable, "-m", "archflags.build", "refresh", os.path.abspath(fleet.path)]
+    script = fill("shims/watch.sh", watched=shlex.join(watched), refresh=shlex.join(refresh))
+    write_text(home / "watch.sh", script)
+    (home / "checked").touch()
+
+
+def _renew_shims(launcher: Path, new_id: str) -> None:
+    """A ccache that runs before a shim takes it for the compiler, so it must change too."""
+    old_id = launcher_id(launcher.read_text("utf-8")) if launcher.exists() else new_id
+    if old_id != new_id:
+        for shim in launcher.parent.glob(f"{SHIMS}*/[!.]*"):
+            if not shim.is_symlink():
+                write_text(shim, shim.read_text("utf-8").replace(old_id, new_id), executable=True)
+
+
+def install(plan: Plan, tier: Target | None = None) -> Installed:
+    home, text = fleet_home(plan, tier), generate_launcher(plan, tier)
+    installed = Installed(home / (TIER_LAUNCHER if tier else LAUNCHER), launcher_id(text))
+    if not (home / "fleet-folder").exists():
+        _prune_homes()
+    write_text(home / "fleet-folder", f"{os.path.realpath(plan.fleet.path.parent)}\n")
+    _renew_shims(installed.launcher, installed.id)
+    write_text(installed.launcher, text, executable=True)
+    for names, content in support_files().items():
+        for name in names:
+            write_text(home / name, content, executable=content.startswith("#!"))
+    if tier is None:
+        write_text(home / "fleet.h", fill("shims/fleet.h", id=installed.id))
+        _watch(plan, home)
+    elif "fma" in tier.features:
+        write_text(home / "unfuse.h", (TEMPLATES / UNFUSING_HEADER).read_text("utf-8"))
+    return installed

@@ -1,0 +1,1 @@
+"""What ships inside users' binaries and packages: the choice of tier, the guard, the manifest."""

@@ -1,0 +1,1 @@
+"""Copying a project, building it for each tier, and comparing and fusing the results."""

@@ -1,0 +1,1 @@
+"""Running programs, identifying compilers, and asking what they can build."""

@@ -1,0 +1,3 @@
+  foreach(name @names@)
+    _archflags_write("${folder}/${name}" @text@)
+  endforeach()
