@@ -20,9 +20,10 @@ from archflags.isa.levels import Target
 MOST_BYTES = 128 * MIB
 MOST_HOSTS = 250_000
 
-FLEET_KEYS = ("hosts", "compilers", "baseline", "require", "build", "dispatch")
+FLEET_KEYS = ("hosts", "compilers", "baseline", "require", "build", "dispatch", "audit")
 BUILD_KEYS = ("keep", "drop")
 DISPATCH_KEYS = ("tiers",)
+AUDIT_KEYS = ("ignore",)
 BASELINES = ("level", "exact")
 
 
@@ -100,6 +101,7 @@ def _fleet(path: Path, document: Node) -> Fleet:
         tuple(read(item, key, _source_pattern) for item in as_items(build.get(key)))
         for key in BUILD_KEYS
     )
+    ignored = as_items(as_mapping(top.get("audit"), "`audit`", AUDIT_KEYS).get("ignore"))
     reader = EntryReader(path.parent)
     return Fleet(
         path=path,
@@ -109,6 +111,7 @@ def _fleet(path: Path, document: Node) -> Fleet:
         require=frozenset(read_words(top.get("require"), "require", feature_named)),
         keep=keep,
         drop=drop,
+        ignore=tuple(read(item, "ignore", _source_pattern) for item in ignored),
         tiers=_tiers(as_mapping(top.get("dispatch"), "`dispatch`", DISPATCH_KEYS).get("tiers")),
         captures=tuple(reader.captures),
         capture_patterns=tuple(reader.matches),

@@ -71,6 +71,8 @@ class Fleet(NamedTuple):
     require: Features = frozenset()
     keep: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
+    #: Patterns of files whose findings are reported and don't fail a command.
+    ignore: tuple[str, ...] = ()
     #: The user's own tiers; None leaves the choice to the plan.
     tiers: tuple[Target, ...] | None = None
     #: Every capture that was read, and the absolute patterns that found them.
