@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from archflags.audit.binary import NATIVE_MAGICS, Needs, UnreadableError, read_needs
-from archflags.audit.model import UNKNOWN, Finding
+from archflags.audit.model import UNKNOWN, Finding, Kind
 from archflags.binary.dynamic import Dynamic
 from archflags.binary.file import ForeignError, MalformedError
 from archflags.binary.search import resolve_within
@@ -48,7 +48,8 @@ class Binary:
 
     @property
     def problem(self) -> Finding | None:
-        return Finding(UNKNOWN, self.error.cause, self.error.hint) if self.error else None
+        error = self.error
+        return Finding(UNKNOWN, error.cause, error.hint, kind=Kind.UNREAD) if error else None
 
 
 def is_system_folder(path: str) -> bool:

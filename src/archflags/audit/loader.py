@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 from archflags.audit.binary import MODULE, OBJECTS, PROGRAM, Needs
 from archflags.audit.host_loader import HostLoader
 from archflags.audit.linkage import External
-from archflags.audit.model import FAILS, LIKELY_FAILS, OK, UNKNOWN, Finding
+from archflags.audit.model import FAILS, LIKELY_FAILS, OK, UNKNOWN, Finding, Kind
 from archflags.catalog.systems import Span
 from archflags.fleet.model import Host
 from archflags.isa.levels import LEVELS
@@ -56,12 +56,15 @@ def wrong_libc(needs: Needs, host: HostLoader) -> Finding | None:
         # Most distributions can install musl beside their own.
         verdict = LIKELY_FAILS if host.libraries is None else FAILS
         return Finding(
-            verdict, cause, "Use a build for glibc (a manylinux wheel), or link it statically."
+            verdict,
+            cause,
+            "Use a build for glibc (a manylinux wheel), or link it statically.",
+            kind=Kind.LOADER,
         )
     # musl's loader takes a glibc library if it happens to have all of its symbols.
     certain = needs.kind in (PROGRAM, MODULE) or any(map(_ONLY_IN_GLIBC.fullmatch, needs.imports))
     remedy = "Use a build for musl (a musllinux wheel), or link it statically."
-    return Finding(FAILS if certain else LIKELY_FAILS, cause, remedy)
+    return Finding(FAILS if certain else LIKELY_FAILS, cause, remedy, kind=Kind.LOADER)
 
 
 def _too_new(
@@ -87,7 +90,7 @@ def _too_new(
     verdict, cause = FAILS, f"{wanted}, but {subject} has {family}_{show_version(offered.first)}"
     if numbers[newest] <= offered.last:
         verdict, cause = LIKELY_FAILS, f"{wanted}, which only some updates of {subject} have"
-    return Finding(verdict, cause, f"{remedy}.", topic=newest)
+    return Finding(verdict, cause, f"{remedy}.", topic=newest, kind=Kind.SYMBOL_VERSION)
 
 
 def new_versions(needs: Needs, host: HostLoader, external: Container[str]) -> Iterator[Finding]:
@@ -115,22 +118,30 @@ def without_libdl(needs: Needs, host: HostLoader, external: Container[str]) -> F
             LIKELY_FAILS,
             cause,
             "Add -ldl after it wherever it is linked (CMake: ${CMAKE_DL_LIBS}).",
+            kind=Kind.LOADER,
         )
     # The program that loads a library may bring libdl along.
-    return Finding(FAILS if needs.kind == PROGRAM else LIKELY_FAILS, cause, "Link it with -ldl.")
+    return Finding(
+        FAILS if needs.kind == PROGRAM else LIKELY_FAILS,
+        cause,
+        "Link it with -ldl.",
+        kind=Kind.LOADER,
+    )
 
 
 def unversioned_names(needs: Needs, host: HostLoader, shipped: Container[str]) -> Iterator[Finding]:
     names = [name for name in needs.opens if name not in shipped and not host.has(name)]
     if names and host.libraries is None:
         yield Finding(
-            OK, f"may open {shortened_list(names, 3)}, unversioned, which only a capture can check"
+            OK,
+            f"may open {shortened_list(names, 3)}, unversioned, which only a capture can check",
+            kind=Kind.MISSING_LIBRARY,
         )
     for name in names if host.libraries is not None else ():
         if versions := host.versions_of(name):
             cause = f"opens {name}, but the host has only {versions[0]}"
             remedy = f"Open {versions[0]} instead, or link {name} to it on the host."
-            yield Finding(LIKELY_FAILS, cause, remedy)
+            yield Finding(LIKELY_FAILS, cause, remedy, kind=Kind.MISSING_LIBRARY)
 
 
 def missing_library(library: External, host: HostLoader, stray: str | None) -> Finding:
@@ -140,7 +151,10 @@ def missing_library(library: External, host: HostLoader, stray: str | None) -> F
     if stray:
         cause += f"; {stray} is not on its RUNPATH"
         return Finding(
-            LIKELY_FAILS, cause, "Add that folder to its RUNPATH, starting from $ORIGIN."
+            LIKELY_FAILS,
+            cause,
+            "Add that folder to its RUNPATH, starting from $ORIGIN.",
+            kind=Kind.MISSING_LIBRARY,
         )
     remedy = f"Install it on the host, or {_SHIP_IT}."
     if versions:
@@ -149,8 +163,13 @@ def missing_library(library: External, host: HostLoader, stray: str | None) -> F
     if library.elsewhere:
         # Wheels for CUDA point into each other's folders.
         verdict = UNKNOWN if "ORIGIN" in library.elsewhere and not versions else LIKELY_FAILS
-        return Finding(verdict, f"{cause}, unless it lies in {library.elsewhere}", remedy)
-    return Finding(FAILS, cause, remedy)
+        return Finding(
+            verdict,
+            f"{cause}, unless it lies in {library.elsewhere}",
+            remedy,
+            kind=Kind.MISSING_LIBRARY,
+        )
+    return Finding(FAILS, cause, remedy, kind=Kind.MISSING_LIBRARY)
 
 
 def level_note(needs: Needs, host: Host, offers: HostLoader | None) -> Finding | None:
@@ -165,4 +184,9 @@ def level_note(needs: Needs, host: Host, offers: HostLoader | None) -> Finding |
     cause = (
         f"needs {shortened_list(sorted(missing))}: its ISA note asks the loader for {needs.level}"
     )
-    return Finding(FAILS if enforced else LIKELY_FAILS, cause, "Rebuild it under `archflags exec`.")
+    return Finding(
+        FAILS if enforced else LIKELY_FAILS,
+        cause,
+        "Rebuild it under `archflags exec`.",
+        kind=Kind.LEVEL,
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from enum import Enum
 from typing import NamedTuple
 
 from archflags.fleet.model import Host
@@ -14,6 +15,20 @@ VERDICTS = (OK, UNKNOWN, LIKELY_FAILS, FAILS)
 
 def worst(verdicts: Iterable[str]) -> str:
     return max(verdicts, key=VERDICTS.index, default=OK)
+
+
+class Kind(str, Enum):
+    """What a finding is about."""
+
+    INSTRUCTIONS = "instructions"
+    #: A level that the file records: an ISA note, GOAMD64, a guard, or its lowest tier.
+    LEVEL = "level"
+    SYMBOL_VERSION = "symbol-version"
+    MISSING_LIBRARY = "missing-library"
+    #: Any other refusal of the loader's or the kernel's.
+    LOADER = "loader"
+    #: The file, or a part of it, could not be read.
+    UNREAD = "unread"
 
 
 class Evidence(NamedTuple):
@@ -41,6 +56,7 @@ class Finding(NamedTuple):
     file: str | None = None
     #: What it has in common with other files' findings, which a report then shows only once.
     topic: str | None = None
+    kind: Kind = Kind.INSTRUCTIONS
 
     def at_most(self, verdict: str) -> Finding:
         return self._replace(verdict=min(self.verdict, verdict, key=VERDICTS.index))

@@ -11,7 +11,7 @@ from archflags.audit.bundle import Binary, Bundle
 from archflags.audit.folders import gather
 from archflags.audit.instructions import Job, Judgement, judge_all
 from archflags.audit.load_graph import LoadGraph
-from archflags.audit.model import UNKNOWN, Audit, Finding, Outcome, Result
+from archflags.audit.model import UNKNOWN, Audit, Finding, Kind, Outcome, Result
 from archflags.audit.variants import Variants
 from archflags.audit.verdicts import Verdicts
 from archflags.binary.file import MalformedError
@@ -81,7 +81,7 @@ class _Auditor:
             if not among_others:
                 raise error.at(path) from None
             self.errors.append(str(error.at(path)))
-            outcome = Outcome((Finding(UNKNOWN, error.cause, error.hint),))
+            outcome = Outcome((Finding(UNKNOWN, error.cause, error.hint, kind=Kind.UNREAD),))
             return Result(path, (outcome,) * len(self._hosts))
 
 
