@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import re
 from pathlib import Path
 
@@ -22,7 +23,7 @@ MOST_HOSTS = 250_000
 
 FLEET_KEYS = ("hosts", "compilers", "baseline", "require", "build", "dispatch", "audit")
 BUILD_KEYS = ("keep", "drop")
-DISPATCH_KEYS = ("tiers",)
+DISPATCH_KEYS = ("tiers", "tuning")
 AUDIT_KEYS = ("ignore",)
 BASELINES = ("level", "exact")
 
@@ -102,6 +103,9 @@ def _fleet(path: Path, document: Node) -> Fleet:
         for key in BUILD_KEYS
     )
     ignored = as_items(as_mapping(top.get("audit"), "`audit`", AUDIT_KEYS).get("ignore"))
+    dispatch = as_mapping(top.get("dispatch"), "`dispatch`", DISPATCH_KEYS)
+    lines |= {f"dispatch.{key}": node.line for key, node in dispatch.items()}
+    tuning = dispatch.get("tuning")
     reader = EntryReader(path.parent)
     return Fleet(
         path=path,
@@ -112,7 +116,8 @@ def _fleet(path: Path, document: Node) -> Fleet:
         keep=keep,
         drop=drop,
         ignore=tuple(read(item, "ignore", _source_pattern) for item in ignored),
-        tiers=_tiers(as_mapping(top.get("dispatch"), "`dispatch`", DISPATCH_KEYS).get("tiers")),
+        tiers=_tiers(dispatch.get("tiers")),
+        tuning=tuning and path.parent / read(tuning, "tuning", os.path.expanduser),
         captures=tuple(reader.captures),
         capture_patterns=tuple(reader.matches),
         lines=lines,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from archflags.errors import ArchflagsError
 from archflags.fleet.capture import parse_capture, read_capture
-from archflags.fleet.model import Host
+from archflags.fleet.model import Fleet, Host
 from archflags.fleet.probe import FIRST_LABEL, LAST_LINE, VERSION
 
 
@@ -16,6 +16,20 @@ def this_host() -> Host:
     if sys.platform == "linux":
         return read_capture(Path("/proc/cpuinfo"))
     return parse_capture(capture_by_cpuinfo().encode(), "this machine")
+
+
+def on_this_machine(fleet: Fleet) -> Fleet:
+    """A fleet of this machine alone, with the settings of `fleet` that hold for any hosts."""
+    host = this_host()._replace(name="this-machine")
+    return fleet._replace(
+        hosts=(host,),
+        require=fleet.require & host.features,
+        tiers=None,
+        tuning=None,
+        set_aside=(),
+        captures=(),
+        capture_patterns=(),
+    )
 
 
 def capture_by_cpuinfo() -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from archflags.catalog.cpu import Identity
 from archflags.isa.features import Features
 from archflags.isa.levels import V3, Level, Target, level_of
+from archflags.text import counted, shortened, shortened_list
 
 #: The most that `dispatch.tiers` may list. With the baseline, each must fit a bit of a C unsigned.
 MOST_TIERS = 16
@@ -62,6 +63,15 @@ def machines(hosts: Iterable[Host]) -> int:
     return sum(host.count for host in hosts)
 
 
+class SetAside(NamedTuple):
+    """A host of another architecture, which needs a build of its own."""
+
+    name: str
+    #: As `uname -m` prints it on Linux: `aarch64`.
+    architecture: str
+    count: int = 1  # type: ignore[assignment]
+
+
 class Fleet(NamedTuple):
     path: Path
     hosts: tuple[Host, ...]
@@ -75,7 +85,10 @@ class Fleet(NamedTuple):
     ignore: tuple[str, ...] = ()
     #: The user's own tiers; None leaves the choice to the plan.
     tiers: tuple[Target, ...] | None = None
-    #: Every capture that was read, and the absolute patterns that found them.
+    #: The file that `archflags tune` wrote. It need not exist yet.
+    tuning: Path | None = None
+    set_aside: tuple[SetAside, ...] = ()
+    #: Every capture and inventory that was read, and the absolute patterns that found them.
     captures: tuple[Path, ...] = ()
     capture_patterns: tuple[str, ...] = ()
     #: The line of each setting (`require`, `compilers.gcc`), for errors that the plan finds.
@@ -84,3 +97,19 @@ class Fleet(NamedTuple):
     def lacking(self, features: Features) -> list[Host]:
         """The hosts that cannot run all of these features."""
         return [host for host in self.hosts if not features <= host.features]
+
+    def set_aside_sentence(self) -> str:
+        """What every report says of the hosts of other architectures; '' if there are none."""
+        if not self.set_aside:
+            return ""
+        total = sum(host.count for host in self.set_aside)
+        kinds = shortened_list(sorted({host.architecture for host in self.set_aside}))
+        names = shortened_list((shortened(host.name, 30) for host in self.set_aside), 3)
+        return f"Set aside {counted(total, 'machine')} of another architecture ({kinds}): {names}."
+
+    def set_aside_document(self) -> list[dict[str, object]]:
+        """The `set_aside` key of every JSON report."""
+        return [
+            {"host": name, "architecture": architecture, "count": count}
+            for name, architecture, count in self.set_aside
+        ]

@@ -36,6 +36,7 @@ def plan_document(plan: Plan) -> dict[str, object]:
             for host, missing in plan.limited_by
         ],
         "level_without_limits": plan.level_without_limits,
+        "set_aside": plan.fleet.set_aside_document(),
         "hosts": [
             {
                 "name": host.name,
