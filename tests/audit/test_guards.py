@@ -4,6 +4,8 @@ import sysconfig
 
 import pytest
 
+from archflags.audit.instructions import judge_elf
+from archflags.binary.file import open_elf
 from support import ROOT, SIGILL, need, qemu, run
 from support.binaries import LOOP, V1, V2, V3, V4, audited, build, host, outcome, verdicts
 
@@ -193,3 +195,17 @@ def test_the_libraries_of_this_system_are_guarded():
     names = ["libc.so.6", "libm.so.6", "libstdc++.so.6", "libc.a"]
     paths = [run(need("g++"), f"-print-file-name={name}").stdout.strip() for name in names]
     assert [result.verdict for result in audited(*paths).results] == ["ok"] * 4
+
+
+def test_trusted_code_is_fine_and_what_it_calls_is_not(tmp_path):
+    source = """__attribute__((noinline)) static double inner(double x) { return x * 3; }
+        double outer(double x) { return inner(x) + 1; }"""
+    elf = open_elf(build(tmp_path / "libx.so", source, "-mavx", compiler="g++", language="c++"))
+    trusted, named = [], set()
+    while finding := judge_elf(elf, [host(V1).features], trusted).on(host(V1)):
+        evidence = finding.evidence
+        assert evidence.rule == "unchecked" and evidence.start <= evidence.address < evidence.end
+        assert (evidence.start, evidence.end) not in trusted and evidence.function in finding.cause
+        trusted.append((evidence.start, evidence.end))
+        named.add((evidence.symbol, evidence.function))
+    assert named == {("_ZL5innerd", "inner(double)"), ("_Z5outerd", "outer(double)")}

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from archflags.audit.binary import OBJECTS, read_objects
+from archflags.audit.code.functions import Spans
+from archflags.audit.code.image import Image
 from archflags.audit.code.judge import Judge
 from archflags.audit.code.linked import linked_image
 from archflags.audit.code.objects import objects_image
@@ -16,6 +18,7 @@ from archflags.audit.model import FAILS, LIKELY_FAILS, Finding
 from archflags.binary.file import ElfFile, MalformedError
 from archflags.errors import ArchflagsError
 from archflags.files import MIB
+from archflags.fleet.model import Host
 from archflags.isa.features import Features
 from archflags.isa.levels import V1, Target
 from archflags.runtime.guard import guarded_baseline
@@ -35,26 +38,53 @@ class Judgement(NamedTuple):
     #: Only for the CPUs on which something is wrong.
     findings: dict[Features, Finding]
     checks_cpu: bool = False
+    #: For a file that refuses every CPU but Intel's.
+    intel_only: Finding | None = None
+
+    def on(self, host: Host) -> Finding | None:
+        """What is wrong on a host, whose features must be among those that were judged."""
+        finding = self.findings.get(host.features)
+        # A name promises only what all of its parts have; this one may have more.
+        if finding and finding.evidence and finding.evidence.features[0] in host.usual:
+            return finding.at_most(LIKELY_FAILS)
+        return finding
+
+
+def _judge(
+    image: Image, cpus: Iterable[Features], findings: dict[Features, Finding], trusted: Spans = ()
+) -> Judgement:
+    """`findings` holds the CPUs that are settled already."""
+    if not image.regions:
+        return Judgement({})
+    judge = Judge(image, trusted)
+    # What runs on a poor CPU runs on a richer one, which then needs no search.
+    for cpu in sorted(set(cpus) - set(findings), key=len):
+        if finding := judge.finding(cpu):
+            findings[cpu] = finding
+    return Judgement(findings, judge.checks_cpu)
+
+
+def judge_elf(
+    elf: ElfFile,
+    cpus: Collection[Features],
+    trusted: Spans = (),
+    *,
+    used: frozenset[str] | None = None,
+) -> Judgement:
+    """One program or shared library. A function within the `trusted` addresses counts as fine."""
+    return _judge(linked_image(elf, used), cpus, _recorded_findings(elf, cpus), trusted)
 
 
 def judge_file(job: Job) -> Judgement:
     objects = read_objects(job.path, job.name)
-    findings = {}
-    if job.kind == OBJECTS:
-        image = objects_image(objects)
-    else:
-        image = linked_image(objects[0][1], job.used)
-        findings = _recorded_findings(objects[0][1], job.cpus)
-    if not image.regions:
-        return Judgement({})
-    judge = Judge(image)
-    # What runs on a poor CPU runs on a richer one, which then needs no search.
-    for cpu in sorted(set(job.cpus) - set(findings), key=len):
-        if finding := judge.finding(cpu):
-            # A linker takes from an archive only the members that are asked for.
-            is_archive = objects[0][0] is not None
-            findings[cpu] = finding.at_most(LIKELY_FAILS) if is_archive else finding
-    return Judgement(findings, judge.checks_cpu)
+    if job.kind != OBJECTS:
+        return judge_elf(objects[0][1], job.cpus, used=job.used)
+    judgement = _judge(objects_image(objects), job.cpus, {})
+    if not objects or objects[0][0] is None:
+        return judgement
+    # A linker takes from an archive only the members that are asked for.
+    findings = {cpu: found.at_most(LIKELY_FAILS) for cpu, found in judgement.findings.items()}
+    return judgement._replace(findings=findings)
 
 
 def _recorded(elf: ElfFile) -> tuple[Target, str] | None:
@@ -69,7 +99,7 @@ def _recorded(elf: ElfFile) -> tuple[Target, str] | None:
     return baseline and (baseline, f"its guard stops it below {baseline.name}")
 
 
-def _recorded_findings(elf: ElfFile, cpus: tuple[Features, ...]) -> dict[Features, Finding]:
+def _recorded_findings(elf: ElfFile, cpus: Iterable[Features]) -> dict[Features, Finding]:
     target, why = _recorded(elf) or (Target(V1), "")
     needed = target.features
     remedy = "Rebuild it under `archflags exec`, with this host in the fleet."

@@ -43,6 +43,13 @@ class Evidence(NamedTuple):
     member: str | None
     #: The compiler flag that probably caused it.
     flag: str
+    #: The name of the rule that gave the finding, from `audit/code/rules.py`.
+    rule: str
+    #: The function's name as the file has it, where `function` is demangled.
+    symbol: str | None
+    #: Where the function starts and ends, counted as `address` is.
+    start: int
+    end: int
 
 
 class Finding(NamedTuple):

@@ -28,7 +28,7 @@ class Bounds(NamedTuple):
     bounded: Array
 
 
-def _covered(ranges: Ranges, addresses: Array) -> Array:
+def covered(ranges: Ranges, addresses: Array) -> Array:
     order = np.argsort(ranges.starts, kind="stable")
     reach = np.append(0, np.maximum.accumulate(ranges.ends[order]))
     return np.asarray(addresses < reach[np.searchsorted(ranges.starts[order], addresses, "right")])
@@ -49,13 +49,13 @@ def _may_start(image: Image, addresses: Array) -> Array:
 
 def _cut(image: Image, known: Ranges, more_entries: Array) -> Bounds:
     tables = _within_code(image, image.tables)
-    entries = distinct(known.starts, more_entries[~_covered(known, more_entries)])
+    entries = distinct(known.starts, more_entries[~covered(known, more_entries)])
     edges = np.array([(region.address, region.end) for region in image.regions]).ravel()
     cuts = distinct(entries, known.ends, *tables, edges)
     starts, ends = cuts[:-1], cuts[1:]
-    entered, bounded = places_in(entries, starts) >= 0, _covered(known, starts)
+    entered, bounded = places_in(entries, starts) >= 0, covered(known, starts)
     padding = (ends - starts < _ALIGNMENT) & ~entered
-    kept = image.in_code(starts) & (bounded | ~(padding | _covered(tables, starts)))
+    kept = image.in_code(starts) & (bounded | ~(padding | covered(tables, starts)))
     return Bounds(starts[kept], ends[kept], entered[kept], bounded[kept])
 
 

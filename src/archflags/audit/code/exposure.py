@@ -24,7 +24,6 @@ from archflags.audit.code.flow import (
 )
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.guards import forced_goal, possible_guards
-from archflags.audit.code.opcodes import needs
 from archflags.binary.arrays import Array
 from archflags.isa.features import Features
 
@@ -49,7 +48,7 @@ class _Search:
             own = (
                 Route(found)
                 for found in block.instructions
-                if not self.missing.isdisjoint(needs(found.code))
+                if self.graph.functions.lacks(found, self.missing)
             )
             used: list[int | None] = list(block.calls.values())
             if follows_addresses:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from operator import attrgetter
 
 import numpy as np
 from iced_x86 import Code, Decoder, DecoderError, Instruction
 
-from archflags.audit.code.bounds import find_bounds
-from archflags.audit.code.image import Image
-from archflags.audit.code.opcodes import UNDECODABLE, needs, opcode_table
+from archflags.audit.code.bounds import covered, find_bounds
+from archflags.audit.code.image import Image, Ranges
+from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs, opcode_table
 from archflags.audit.code.sweep import sweep
 from archflags.binary.arrays import Array
 from archflags.binary.instructions import LONGEST
@@ -28,6 +28,9 @@ _RUN_UP = 192
 _PADDING = bytes.fromhex("00 0f 1f 2e 40 44 66 80 84 90 cc")
 _code = attrgetter("code")
 
+#: Ranges of addresses, each as its start and its end.
+Spans = Sequence[tuple[int, int]]
+
 
 @cache
 def _groups_with(features: Features) -> Array:
@@ -37,7 +40,7 @@ def _groups_with(features: Features) -> Array:
 class Functions:
     """Functions go by their number, in the order of their addresses."""
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Image, trusted: Spans = ()) -> None:
         self.image = image
         self._region_starts = [region.address for region in image.regions]
         self.is_small = sum(len(region.code) for region in image.regions) <= _SMALL_FILE
@@ -45,6 +48,9 @@ class Functions:
             image, thorough=self.is_small
         )
         self.sizes = self.ends - self.starts
+        spans = Ranges(*np.array(trusted, np.int64).reshape(-1, 2).T)
+        #: The caller vouches for its instructions. What it calls is still judged.
+        self.trusted = covered(spans, self.starts) & covered(spans, self.ends - 1)
         self.sample = self._sample()
         nothing: list[Array] = [np.empty(0, np.int64)] * 2
         self._opcodes, self._groups = nothing if len(self.sample) == len(self) else sweep(image)
@@ -72,6 +78,18 @@ class Functions:
     def _range(self, function: int) -> tuple[int, int]:
         return int(self.starts[function]), int(self.ends[function])
 
+    def around(self, instruction: Instruction) -> tuple[int, int]:
+        """The start and the end of the function that holds an instruction."""
+        function = self.owner(instruction.ip)
+        return (instruction.ip, instruction.next_ip) if function is None else self._range(function)
+
+    def lacks(self, instruction: Instruction, missing: Features) -> bool:
+        """Whether an instruction needs a missing feature, and nobody vouches for it."""
+        if missing.isdisjoint(needs(instruction.code)):
+            return False
+        function = self.owner(instruction.ip)
+        return function is None or not self.trusted[function]
+
     def _code(self, start: int, end: int) -> bytes:
         region = self.image.regions[bisect_right(self._region_starts, start) - 1]
         return bytes(region.code[start - region.address : end - region.address])
@@ -95,7 +113,8 @@ class Functions:
             if Code.INVALID in codes:
                 is_padding = not self._code(*self._range(function)).strip(_PADDING)
                 codes = set() if is_padding else set(map(_code, self.instructions(function)))
-            self._needs[function] = frozenset().union(*map(needs, codes))
+            found = frozenset[str]().union(*map(needs, codes))
+            self._needs[function] = found & {CPUID} if self.trusted[function] else found
         return self._needs[function]
 
     def suspects(self, features: Features) -> Array:

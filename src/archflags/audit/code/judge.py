@@ -9,10 +9,10 @@ from itertools import islice
 import numpy as np
 from iced_x86 import Instruction
 
-from archflags.audit.code import heuristics
+from archflags.audit.code import heuristics, rules
 from archflags.audit.code.exposure import Route, unguarded_routes
 from archflags.audit.code.flow import read_flow
-from archflags.audit.code.functions import Functions
+from archflags.audit.code.functions import Functions, Spans
 from archflags.audit.code.graph import CallGraph, python_methods
 from archflags.audit.code.heuristics import names_isa, without_isa
 from archflags.audit.code.image import Image
@@ -20,7 +20,7 @@ from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs
 from archflags.audit.code.startup import certain_route, find_main
 from archflags.audit.code.whole_file import built_throughout, without_any_fallback
 from archflags.audit.code.wording import function_name, instruction_finding, unreadable_finding
-from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding
+from archflags.audit.model import Finding
 from archflags.binary.arrays import Array, distinct
 from archflags.isa.features import Features
 from archflags.text import grouped
@@ -33,8 +33,8 @@ _UNDECODABLE = frozenset({UNDECODABLE})
 
 
 class Judge:
-    def __init__(self, image: Image) -> None:
-        self._image, self._functions = image, Functions(image)
+    def __init__(self, image: Image, trusted: Spans = ()) -> None:
+        self._image, self._functions = image, Functions(image, trusted)
         self._graph = CallGraph(self._functions)
         self._startup = [*image.startup, *filter(None, [image.entry, find_main(self._graph)])]
         self._findings: dict[Features, Finding | None] = {}
@@ -55,20 +55,20 @@ class Judge:
         if next(self._functions.needing(missing), None) is None:
             return None
         if route := certain_route(self._graph, missing, self._startup):
-            return self._found(FAILS, route, missing, "every start runs it")
+            return self._found(rules.AT_START, route, missing)
         if not self.checks_cpu:
             return self._unchecked(missing)
         if (function := built_throughout(self._graph, missing)) is not None:
             route = Route(self._functions.first_use(function, missing))
-            return self._found(LIKELY_FAILS, route, missing, "such code runs all through the file")
+            return self._found(rules.THROUGHOUT, route, missing)
         if finding := self._unguarded(missing):
             return finding
         if (function := without_any_fallback(self._graph, missing)) is not None:
             route = Route(self._functions.first_use(function, missing))
-            return self._found(LIKELY_FAILS, route, missing, "its dispatch has no fallback")
+            return self._found(rules.NO_FALLBACK, route, missing)
         return None
 
-    def _found(self, verdict: str, route: Route, missing: Features, why: str) -> Finding:
+    def _found(self, rule: rules.Rule, route: Route, missing: Features) -> Finding:
         # In a file that checks the CPU, what other functions need says nothing of its flags.
         functions = self._functions
         surveyed = [] if self.checks_cpu else list(islice(functions.needing(missing), _SURVEY))
@@ -76,7 +76,7 @@ class Judge:
             function for function in [functions.owner(route.instruction.ip)] if function is not None
         ]
         used = missing & frozenset().union(*map(functions.needs, surveyed))
-        return instruction_finding(self._image, verdict, route, used, why)
+        return instruction_finding(functions, rule, route, used)
 
     def _run_by(self, function: int, features: Features) -> Instruction | None:
         """An instruction that needs one of the features, and is not just data that looks so."""
@@ -114,20 +114,18 @@ class Judge:
         for function in self._functions.needing(missing):
             instruction = self._run_by(function, missing)
             if instruction is None:
-                why = "it lies outside any known function, and may be data"
+                rule = rules.MAYBE_DATA
                 instruction = self._functions.first_use(function, missing)
             elif self._has_plain_twin(function, missing) and not self._graph.users.of(function):
-                why = "its callers must choose between it and its plain twin"
+                rule = rules.CALLER_CHECKS
             elif self._is_called_kernel(function):
                 # Its callers may pick it by a flag that nothing sets, or that comes from outside.
                 if not searched and (finding := self._unguarded(missing)):
                     return finding
-                why, searched = "it is only called under a condition that we cannot follow", True
+                rule, searched = rules.UNCLEAR_GUARD, True
             else:
-                return self._found(
-                    LIKELY_FAILS, Route(instruction), missing, "nothing in the file checks the CPU"
-                )
-            doubt = doubt or self._found(UNKNOWN, Route(instruction), missing, why)
+                return self._found(rules.UNCHECKED, Route(instruction), missing)
+            doubt = doubt or self._found(rule, Route(instruction), missing)
         return doubt
 
     def _name(self, function: int) -> str:
@@ -157,10 +155,9 @@ class Judge:
                 if names_isa(self._name(entries[route.through[0]])):
                     continue
                 if _CIPHERS & self._functions.needs(entries[route.through[-1]]):
-                    why = "its callers must check the CPU first"
-                    doubt = doubt or self._found(UNKNOWN, route, missing, why)
+                    doubt = doubt or self._found(rules.CALLER_CHECKS, route, missing)
                     continue
-            return self._found(LIKELY_FAILS, route, missing, "no check of the CPU guards it")
+            return self._found(rules.UNGUARDED, route, missing)
         return doubt
 
     @cached_property

@@ -10,7 +10,7 @@ from archflags.audit.code.exposure import Route
 from archflags.audit.code.flow import Block, address_taken, read_flow
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import may_not_return
-from archflags.audit.code.opcodes import CPUID, needs
+from archflags.audit.code.opcodes import CPUID
 from archflags.isa.features import Features
 
 #: Past either limit a failure only stays "likely".
@@ -53,7 +53,7 @@ class StartupPathSearch:
         steps = {found.ip: found for found in block.instructions}
         for address in steps or block.calls:
             instruction = steps.get(address)
-            if instruction and not self.missing.isdisjoint(needs(instruction.code)):
+            if instruction and self.graph.functions.lacks(instruction, self.missing):
                 return Route(instruction)
             if instruction and instruction.mnemonic == Mnemonic.SYSCALL:
                 return False

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from archflags.audit.code.exposure import Route
+from archflags.audit.code.functions import Functions
 from archflags.audit.code.image import Image
 from archflags.audit.code.opcodes import needs
+from archflags.audit.code.rules import Rule
 from archflags.audit.model import UNKNOWN, Evidence, Finding
 from archflags.binary.instructions import describe
 from archflags.isa.features import FEATURES, Features, closure
 from archflags.isa.levels import LEVELS, V2, V3, V4
 from archflags.text import shortened_list
+from archflags.toolchain.binutils import demangled
 
 _LONGEST_NAME = 80
 _REBUILD = "Rebuild it under `archflags exec`, or get a build for older CPUs."
@@ -19,7 +24,13 @@ def function_name(image: Image, address: int) -> str:
     return image.place(address).function or ""
 
 
-def _shortened(name: str) -> str:
+@cache
+def _readable(symbol: str) -> str:
+    return demangled([symbol])[0]
+
+
+def _shortened(symbol: str) -> str:
+    name = _readable(symbol)
     return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
 
 
@@ -42,11 +53,9 @@ def probable_flag(used: Features) -> str:
     return f"{level}, -march=native or {enough}" if enough else f"{level} or -march=native"
 
 
-def instruction_finding(
-    image: Image, verdict: str, route: Route, used: Features, why: str
-) -> Finding:
+def instruction_finding(functions: Functions, rule: Rule, route: Route, used: Features) -> Finding:
     """`used` is what the file was seen to need and the host lacks."""
-    instruction = route.instruction
+    image, instruction = functions.image, route.instruction
     own = needs(instruction.code) & used
     features = [*sorted(own), *(name for name in FEATURES if name in used - own)]
     text, flag = describe(instruction).text, probable_flag(used)
@@ -55,12 +64,24 @@ def instruction_finding(
     via = f", reached from {outermost}" if outermost else ""
     silent = "; lzcnt does not crash there, but gives wrong answers" if own == {"lzcnt"} else ""
     where = _where(image, instruction.ip)
-    cause = f"needs {shortened_list(features)}: `{text}` {where}{via}; {why}{silent}"
+    cause = f"needs {shortened_list(features)}: `{text}` {where}{via}; {rule.reason}{silent}"
     remedy = f"Probably built with {flag}. {_REBUILD}"
-    if verdict == UNKNOWN:
+    if rule.verdict == UNKNOWN:
         remedy = "Run it under `archflags verify`."
-    evidence = Evidence(tuple(features), text, function, address, member, flag)
-    return Finding(verdict, cause, remedy, evidence)
+    start, end = (edge + address - instruction.ip for edge in functions.around(instruction))
+    evidence = Evidence(
+        tuple(features),
+        text,
+        function and _readable(function),
+        address,
+        member,
+        flag,
+        rule.name,
+        function,
+        start,
+        end,
+    )
+    return Finding(rule.verdict, cause, remedy, evidence)
 
 
 def unreadable_finding(image: Image, address: int) -> Finding:

@@ -1,0 +1,26 @@
+"""The rules that can give a finding about an instruction."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN
+
+
+class Rule(NamedTuple):
+    #: As `Evidence.rule` has it.
+    name: str
+    verdict: str
+    reason: str
+
+
+AT_START = Rule("at-start", FAILS, "every start runs it")
+UNCHECKED = Rule("unchecked", LIKELY_FAILS, "nothing in the file checks the CPU")
+THROUGHOUT = Rule("throughout", LIKELY_FAILS, "such code runs all through the file")
+UNGUARDED = Rule("unguarded", LIKELY_FAILS, "no check of the CPU guards it")
+NO_FALLBACK = Rule("no-fallback", LIKELY_FAILS, "its dispatch has no fallback")
+MAYBE_DATA = Rule("maybe-data", UNKNOWN, "it lies outside any known function, and may be data")
+CALLER_CHECKS = Rule("caller-checks", UNKNOWN, "its callers must check the CPU first")
+UNCLEAR_GUARD = Rule(
+    "unclear-guard", UNKNOWN, "it is only called under a condition that we cannot follow"
+)
