@@ -117,7 +117,7 @@ def _fleet(path: Path, document: Node) -> Fleet:
         drop=drop,
         ignore=tuple(read(item, "ignore", _source_pattern) for item in ignored),
         tiers=_tiers(dispatch.get("tiers")),
-        tuning=tuning and path.parent / read(tuning, "tuning", os.path.expanduser),
+        tuning=tuning and path.parent.absolute() / read(tuning, "tuning", os.path.expanduser),
         captures=tuple(reader.captures),
         capture_patterns=tuple(reader.matches),
         lines=lines,
