@@ -14,8 +14,6 @@ add_tier_flags() {
   pick_tuning
   if [ -z "$waived" ] && [ "$family" != nvhpc ]; then
     tuning="$tuning @same_answers@"
-    [ "$family$nvcc" = gcc ] && [ $((version / 10000)) = 12 ] && [ -f "$home/unfuse.h" ] &&
-      takes_headers && last="$last -include \"\$home/unfuse.h\""
   fi
 
   case $family$nvcc/$((version / 10000)) in

@@ -1,12 +1,8 @@
 """Every tier gives the same floating-point answers, unless the project's flags say otherwise."""
 
-import itertools
-
 import pytest
 
-from archflags.plan.tier_flags import UNFUSING_HEADER
-from archflags.templating import TEMPLATES
-from support import builder_has, need, run, write
+from support import need, run, write
 from support.dispatching import FLEET, dispatch, link, output_on
 
 KERNELS = """
@@ -74,45 +70,3 @@ def test_gcc_12_fuses_complex_multiplies_unless_stopped(tmp_path):
         pytest.skip("this GCC 12 has the fix")
     dispatch(tmp_path, "kernels.c", flags=["-O3"], compiler="gcc-12")
     assert "vfm" not in run("objdump", "-d", tmp_path / "out.o").stdout
-
-
-@pytest.mark.parametrize("definition", ["-DBORROWING", "-DARCHFLAGS_NO_LTO"])
-@pytest.mark.parametrize("width", [16, 32, 64])
-def test_every_form_of_the_instruction_is_unfused(tmp_path, definition, width):
-    if not builder_has("avx512vl" if width == 64 else "fma"):
-        pytest.skip("this CPU has no such vectors")
-    cases = []
-    for sign, order, (a, b) in itertools.product(
-        ("addsub", "subadd"), ("132", "213", "231"), ("ab", "mb", "cb", "ac")
-    ):
-        x, y, z = ("c0" if name == "c" else name for name in ("c", b, a.replace("m", "a")))
-        first, second, addend = ({"1": x, "2": y, "3": z}[digit] for digit in order)
-        cases.append(
-            f'c = c0; __asm__("vfm{sign}{order}ps %[{a}], %[{b}], %[c]" : [c] "+&x"(c)'
-            ' : [a] "x"(a), [b] "x"(b), [m] "m"(on_stack));'
-            f" product = {first} * {second};"
-            f" for (int i = 0; i < N; i++) wrong += c[i] != product[i]"
-            f" + (i % 2 == {int(sign == 'addsub')} ? 1 : -1) * {addend}[i];"
-        )
-    source = f"""
-        enum {{ N = {width // 4} }};
-        typedef float vector __attribute__((vector_size({width})));
-        volatile float seed = 3;
-        int main(void) {{
-          vector a, b, c, c0, on_stack;
-          volatile vector product;
-          int wrong = 0;
-          for (int i = 0; i < N; i++) a[i] = 1 / (seed + i), b[i] = 7 + i / seed, c0[i] = 1.3f + i;
-          on_stack = a;
-          {chr(10).join(cases)}
-          return wrong != 0;
-        }}
-    """
-    write(tmp_path, {"forms.c": source})
-    flags = ["-O1", "-ffp-contract=off", f"-march=x86-64-v{4 if width == 64 else 3}", "forms.c"]
-    assert run(link(tmp_path, *flags, compiler="gcc-12"), check=False).returncode == 1
-    run(
-        link(
-            tmp_path, *flags, definition, "-include", TEMPLATES / UNFUSING_HEADER, compiler="gcc-12"
-        )
-    )

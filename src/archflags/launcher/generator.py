@@ -7,20 +7,21 @@ import re
 import shlex
 import textwrap
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 
-from archflags.catalog.compilers import FAMILIES, MACROS, PROGRAMS
+from archflags.catalog.compilers import MACROS, PROGRAMS
 from archflags.catalog.models import OFTEN_HIDDEN
 from archflags.files import read_table
 from archflags.isa.features import ALWAYS, FEATURES, Features, closure, in_table_order
 from archflags.isa.levels import LEVELS, V4, Target
 from archflags.launcher import rust
-from archflags.plan.flags import Step, flag_steps, portable_flags
+from archflags.launcher.steps import family_arms, flags_word
+from archflags.launcher.tier import tier_values
+from archflags.plan.flags import flag_steps, portable_flags
 from archflags.plan.model import Plan
-from archflags.plan.tier_flags import WAIVING_FLAGS, same_answer_flags, tuning_steps
 from archflags.templating import fill
-from archflags.text import Version, grouped, shortened, shortened_list
+from archflags.text import grouped, shortened, shortened_list
 
 #: Flags that enable features under another name.
 ALIASES = {
@@ -63,40 +64,16 @@ def _arm(patterns: Iterable[str], action: str) -> str:
     return "    " + "\\\n    ".join(lines).replace("| ", "|") + f") {action} ;;"
 
 
-def _number(version: Version) -> int:
-    major, minor, patch, *_ = (*version, 0, 0)
-    return major * 10000 + minor * 100 + patch
-
-
-def _flags_word(flags: Iterable[str]) -> str:
-    lines = textwrap.wrap(" ".join(flags), _WIDTH - 30, break_on_hyphens=False)
-    return shlex.quote(" \n      ".join(lines)).replace(" \n      ", " '\\\n'")
-
-
-def _family_arms(
-    steps: Callable[[str], list[Step]], assign: Callable[[list[str]], str]
-) -> list[str]:
-    """Arms that make an assignment for each compiler family, by its version."""
-
-    def line(step: Step) -> str:
-        versions = " ".join(str(_number(edge)) for edge in (step.since, step.until) if edge)
-        return f"since {versions} && {assign(step.flags)}"
-
-    lines = {name: list(map(line, steps(name))) for name in FAMILIES if name != "msvc"}
-    alternatives = {name: " && return\n      ".join(own) for name, own in lines.items() if own}
-    return [f"    {name}) {text} ;;" for name, text in alternatives.items()]
-
-
 def _target_arms(target: Target) -> str:
     """These set `level` and `extras`. A compiler that does not say what it is gets GCC's flags."""
     extras = {FEATURES[name].flag for name in target.extras} | set(rust.rust_flags(target)[1:])
 
     def assign(flags: list[str]) -> str:
-        level = _flags_word(flag for flag in flags if flag not in extras)
+        level = flags_word(flag for flag in flags if flag not in extras)
         added = [flag for flag in flags if flag in extras]
-        return f"level={level}" + (f" extras={_flags_word(added)}" if added else "")
+        return f"level={level}" + (f" extras={flags_word(added)}" if added else "")
 
-    arms = _family_arms(lambda family: flag_steps(target, family), assign)
+    arms = family_arms(lambda family: flag_steps(target, family), assign)
     others = {"rustc": rust.rust_flags(target), "*": portable_flags(target)}
     return "\n".join([*arms, *(_arm([name], assign(flags)) for name, flags in others.items())])
 
@@ -155,7 +132,7 @@ def launcher_rules(tier: Target | None = None) -> str:
     needs = {f"-march={level}": features for level, features in LEVELS.items()}
     needs |= {flag: closure(names) for flag, names in ALIASES.items()}
     names = _best_known_first(frozenset(FEATURES))
-    flags = {flag: _flags_word(_best_known_first(own - ALWAYS)) for flag, own in needs.items()}
+    flags = {flag: flags_word(_best_known_first(own - ALWAYS)) for flag, own in needs.items()}
     values = {
         "features": _words(f"{name}:{FEATURES[name].macro}" for name in names),
         "harmless": _words(in_table_order(HARMLESS)),
@@ -168,12 +145,7 @@ def launcher_rules(tier: Target | None = None) -> str:
     parts = list(_PARTS)
     if tier:
         parts.insert(-1, "tier")
-        tuning = _family_arms(
-            lambda family: tuning_steps(tier, family), lambda own: f"tuning={_flags_word(own)}"
-        )
-        values["tuning"] = "\n".join(tuning)
-        values["same_answers"] = " ".join(same_answer_flags(tier))
-        values["waivers"] = "|".join(WAIVING_FLAGS)
+        values |= tier_values(tier)
     return fill(*(f"launcher/{part}.sh" for part in parts), **values)
 
 

@@ -15,9 +15,9 @@ from archflags.cache import cache_folder, digest
 from archflags.files import write_text
 from archflags.isa.levels import Target
 from archflags.launcher.generator import generate_launcher, launcher_id
+from archflags.launcher.tier import tier_files
 from archflags.plan.model import Plan
-from archflags.plan.tier_flags import UNFUSING_HEADER
-from archflags.templating import TEMPLATES, fill
+from archflags.templating import fill
 
 # The sh templates know these four names too.
 LAUNCHER, TIER_LAUNCHER = "archflags-launcher", "archflags-tier-launcher"
@@ -107,6 +107,7 @@ def install(plan: Plan, tier: Target | None = None) -> Installed:
     if tier is None:
         write_text(home / "fleet.h", fill("shims/fleet.h", id=installed.id))
         _watch(plan, home)
-    elif "fma" in tier.features:
-        write_text(home / "unfuse.h", (TEMPLATES / UNFUSING_HEADER).read_text("utf-8"))
+    else:
+        for name, content in tier_files(tier, plan.baseline).items():
+            write_text(home / name, content)
     return installed

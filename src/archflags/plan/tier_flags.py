@@ -18,10 +18,6 @@ WAIVING_FLAGS = (
     "-ffp-model=aggressive",
 )
 
-#: GCC 12 fuses complex multiplies whatever -ffp-contract says (GCC bug 107647). Including this
-#: file of templates/ first undoes that. It is empty for any other compiler.
-UNFUSING_HEADER = "c/unfuse.h"
-
 _CLANGS = ("clang", "icx")
 
 
