@@ -1,7 +1,19 @@
 # ---- This launcher builds a dispatch tier
 
-waived=
-notice_waiver() { case $1 in @waivers@) waived=yes ;; esac; }
+waived='' precise='' profiled='' debugged='' shareable='' whole_program=
+
+# Sees each option of the command that is not about the CPU.
+notice_waiver() {
+  case $1 in
+    @waivers@) waived=yes ;;
+    -fprofile-use* | -fprofile-instr-use* | -fbranch-probabilities) profiled=yes ;;
+    -fp-model* | -ffp-model=precise) precise=yes ;;
+    -flto*) whole_program=yes ;;
+    -fPIC | -fpic) shareable=yes ;;
+    -g0) debugged= ;;
+    -g | -g[1-3] | -ggdb* | -gdwarf* | -gline-*) debugged=yes ;;
+  esac
+}
 
 pick_tuning() {
   case $family in
@@ -9,16 +21,71 @@ pick_tuning() {
   esac
 }
 
-# Sets $tuning, and adds to $last. Every tier must round as the baseline does.
-add_tier_flags() {
-  pick_tuning
-  if [ -z "$waived" ] && [ "$family" != nvhpc ]; then
-    tuning="$tuning @same_answers@"
-  fi
+pick_same_answers() {
+  case $family in
+@same_answers@
+  esac
+}
 
-  case $family$nvcc/$((version / 10000)) in
+# Sets $tuning, and adds to $last and $wrappers. Every tier must round as the baseline does.
+add_tier_flags() {
+  same=
+  pick_tuning
+  [ "$waived" ] || pick_same_answers
+  tuning="$tuning $same"
+  # The precise model allows FMA again. Clang 18 renamed its warning about our saying otherwise.
+  [ "$precise" ] && [ "$same" ] && last="$last -ffp-contract=off -Wno-unknown-warning-option" &&
+    last="$last -Wno-overriding-option -Wno-overriding-t-option"
+  [ -z "$nvcc" ] && [ "$family" != nvhpc ] || return 0
+
+  case $family/$((version / 10000)) in
     gcc/[0-7] | clang/[0-9]) ;;
     gcc/* | clang/*) map_paths -ffile-prefix-map ;;
+  esac
+  is_probe "$source" && return
+  # A profile comes from one tier. Where another's source differs, that code is built without it.
+  case $profiled/$family in
+    yes/gcc) last="$last -Wno-missing-profile -Wno-coverage-mismatch" ;;
+    yes/*) last="$last -Wno-profile-instr-out-of-date -Wno-profile-instr-unprofiled -Wno-backend-plugin" ;;
+  esac
+  [ "$ARCHFLAGS_TYPES" ] && [ "$sources" ] && describe_types
+  # Both scripts run the command more than once, and standard input can be read only once.
+  case $nl$sources in *"$nl-$nl"*) return ;; esac
+  case $family/$((version / 10000))/$waived/$stage in
+    gcc/12//-c | gcc/12//link) [ "$sources$whole_program" ] && run_through unfused.sh ;;
+  esac
+  [ "$action" != keep ] && compiles_cxx && run_through pinned.sh
+}
+
+compiles_cxx() {
+  case $language/${compiler##*/}/$sources in
+    c/* | c-header/* | */) false ;;
+    c++* | */*++*/* | */icpx/*) ;;
+    *.cc"$nl"* | *.cpp"$nl"* | *.cxx"$nl"* | *.c++"$nl"* | *.cp"$nl"* | *.C"$nl"* | *.CPP"$nl"*) ;;
+    *) false ;;
+  esac
+}
+
+# Has a script beside this launcher run the command. It is empty for a tier that has no use for it.
+run_through() {
+  [ -s "$home/$1" ] && wrappers="/bin/sh \"\$home/$1\" \"\$output\" \"\$source\" $wrappers"
+}
+
+# Asks for debug information that is complete enough to compare the tiers' types by: for every
+# source if $ARCHFLAGS_TYPES is `all`, and else for those that may go into a shared library.
+describe_types() {
+  [ "$shareable" ] || [ "$ARCHFLAGS_TYPES" = all ] || return 0
+  case $source in *.[sS] | *.sx) return ;; esac
+  if [ "$debugged" ]; then record types own "$source"; else record types added "$source"; fi
+  [ "$debugged/$family" = /gcc ] && last="$last -fno-var-tracking"
+  case $family/$source in
+    gcc/*.[fF] | gcc/*.[fF][0-9][0-9] | gcc/*.for | gcc/*.FOR | gcc/*.ftn | gcc/*.fpp) last="$last -g2" ;;
+    *.[fF] | *.[fF][0-9][0-9]) last="$last -g" ;;
+    gcc/*)
+      last="$last -g2 -gno-split-dwarf -fno-debug-types-section"
+      compiles_cxx && last="$last -femit-class-debug-always"
+      ;;
+    *) last="$last -g2 -gno-split-dwarf -fno-debug-types-section -fstandalone-debug" ;;
   esac
 }
 

@@ -2,7 +2,7 @@ import pytest
 
 from archflags.isa.levels import Target
 from archflags.plan.flags import flags_for
-from archflags.plan.tier_flags import same_answer_flags, tuning_steps
+from archflags.plan.tier_flags import same_answer_steps, tuning_steps
 from archflags.toolchain.identify import identify
 from support import need, run
 
@@ -16,7 +16,8 @@ def assembly(command, tier, source=SOURCE):
     compiler, target = identify([need(command)]), Target.parse(tier)
     steps = tuning_steps(target, compiler.family)
     tuning = next(step.flags for step in steps if step.covers(compiler.version))
-    flags = *flags_for(target, compiler), *tuning, *same_answer_flags(target)
+    (same_answers,) = same_answer_steps(target, compiler.family)
+    flags = *flags_for(target, compiler), *tuning, *same_answers.flags
     return run(command, "-O3", "-Werror", *flags, "-S", "-o-", "-xc", "-", input=source).stdout
 
 

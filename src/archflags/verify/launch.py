@@ -13,8 +13,9 @@ from typing import NamedTuple, NoReturn
 
 from archflags.errors import ArchflagsError
 from archflags.files import read_table
+from archflags.toolchain import ptrace
 from archflags.toolchain.programs import log_command
-from archflags.verify import ptrace, syscalls
+from archflags.verify import syscalls
 
 OUTPUT_LIMIT = 256 * 1024
 

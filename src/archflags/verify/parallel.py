@@ -11,7 +11,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 from archflags.errors import ArchflagsError
-from archflags.verify import ptrace
+from archflags.toolchain import ptrace
 
 Value = TypeVar("Value")
 

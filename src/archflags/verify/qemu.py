@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
 from archflags.isa.features import FEATURES, Features, usable
+from archflags.toolchain.ptrace import Thread, memory_file
 from archflags.verify.launch import Command
 from archflags.verify.parallel import in_processes
-from archflags.verify.ptrace import Thread, memory_file
 from archflags.verify.supervisor import Emulation, RegisterOffsets, Supervisor
 
 _BASE, _HEADERS = 0x400000, 64 + 56

@@ -13,11 +13,11 @@ from archflags.errors import ArchflagsError
 from archflags.files import MIB
 from archflags.fleet.model import Fleet, Host
 from archflags.text import grouped
+from archflags.toolchain.ptrace import memory_file
 from archflags.verify.cpu import EmulatedCpu
 from archflags.verify.launch import Command
 from archflags.verify.outcome import Result, judge
 from archflags.verify.parallel import in_processes
-from archflags.verify.ptrace import memory_file
 from archflags.verify.qemu import Qemu
 from archflags.verify.supervisor import Emulation, Supervisor
 

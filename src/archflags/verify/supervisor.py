@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
 from archflags.isa.features import Features
+from archflags.toolchain import ptrace, reexec
 from archflags.toolchain.programs import log_command
-from archflags.verify import ptrace, reexec, syscalls
+from archflags.toolchain.ptrace import Thread
+from archflags.verify import syscalls
 from archflags.verify.launch import Command, cannot_follow, forcing_among, launch
-from archflags.verify.ptrace import Thread
 from archflags.verify.traps import Fault, Traps, guarded_features
 from archflags.verify.tree import Tree
 

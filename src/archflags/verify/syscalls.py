@@ -12,7 +12,7 @@ import ctypes
 import os
 import struct
 
-from archflags.verify import ptrace
+from archflags.toolchain import ptrace
 
 LOG_NAME = b"/proc/archflags-log"
 _LOG_DESCRIPTOR = 0x7FFFFFF0

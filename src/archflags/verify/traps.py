@@ -17,7 +17,7 @@ from archflags.errors import ArchflagsError
 from archflags.isa.features import Features
 from archflags.runtime.guard import guarded_baseline
 from archflags.toolchain.binutils import demangled
-from archflags.verify.ptrace import Thread
+from archflags.toolchain.ptrace import Thread
 
 
 class Fault(NamedTuple):

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from archflags.verify.ptrace import WAIT_ALL, Thread
+from archflags.toolchain.ptrace import WAIT_ALL, Thread
 
 _TICK = 0.1
 #: What outlives the command is followed until it has been idle for this many seconds.

@@ -11,7 +11,7 @@ import os
 import struct
 from collections.abc import Sequence
 
-from archflags.verify.ptrace import Thread, path_to
+from archflags.toolchain.ptrace import Thread, path_to
 
 _EXEC_OR_EXIT = bytes.fromhex(
     "b83b000000 0f05"  # mov $SYS_execve, %eax; syscall

@@ -1,0 +1,53 @@
+# Made by archflags. Usage: sh unfused.sh OUTPUT SOURCE COMPILER ARGUMENTS...
+# GCC 12 vectorises complex multiplies into vfmaddsub and vfmsubadd whatever -ffp-contract says
+# (GCC bug 107647). This runs the command, and runs it again with other flags where GCC did that.
+# shellcheck shell=sh disable=SC2086
+output=$1 source=$2
+shift 2
+"$@" || exit
+name=${source##*/}
+[ "$output" ] || case " $* " in *" -c "*) output=${name%.*}.o ;; *) output=a.out ;; esac
+[ -f "$output" ] || exit 0
+
+holds() { "${OBJDUMP:-objdump}" -d --no-show-raw-insn "$output" 2>/dev/null | grep -Eq "	$1"; }
+holds 'vfm(addsub|subadd)' || exit 0
+
+dump=$output.$$.dump
+trap 'rm -f "$dump" "$output"' EXIT
+trap 'exit 1' HUP INT TERM
+finish() { output= && exit 0; }
+
+# Compiles again, and sets $fused to the functions in which GCC, not the source, chose to fuse.
+again() {
+  rm -f "$dump"
+  "$@" -flto-partition=none "-fdump-tree-optimized=$dump" >/dev/null 2>&1 || return
+  fused=$(awk '
+    /^;; Function / { name = $0; sub(/, funcdef_no=.*/, "", name); sub(/.*\(\*?/, "", name) }
+    /\.VEC_FM(ADDSUB|SUBADD) / && !seen[name]++ { printf "%s%s", comma, name; comma = "," }
+  ' "$dump")
+}
+
+tell() {
+  if [ "$ARCHFLAGS_LOG" ]; then printf 'notice\t%s\t%s\n' "$1" "$source" >>"$ARCHFLAGS_LOG"; fi
+  printf 'archflags: %s\n' "$1" >&2
+}
+
+again "$@" || exit
+[ "$fused" ] || finish
+functions=$fused
+names=$(echo "$functions" | tr , '\n' | { c++filt -p 2>/dev/null || cat; } | sort -u | head -5 | paste -sd ' ')
+cure="Use another version of GCC, or Clang; or pass -ffp-contract=fast if answers may differ between hosts."
+
+# Code that asks for no FMA loses nothing without it. AVX-512 has an FMA of its own.
+if @fma_is_optional@ && ! holds 'vfn?m(add|sub)[0-9]'; then
+  again "$@" -mno-fma -D__FMA__ -D__FP_FAST_FMA -D__FP_FAST_FMAF && [ -z "$fused" ] && finish
+fi
+for passes in 'slp1 slp2' 'slp1 slp2 ifcvt vect'; do
+  flags=
+  for pass in $passes; do flags="$flags -fdisable-tree-$pass=$functions"; done
+  again "$@" $flags && [ -z "$fused" ] || continue
+  tell "${name:-${output##*/}}: GCC 12 would fuse multiplies in $names, so @target@ does not vectorise them. $cure"
+  finish
+done
+tell "error: ${name:-${output##*/}}: GCC 12 fuses multiplies in $names, so @target@ would round differently. $cure"
+exit 1
