@@ -1,14 +1,45 @@
-"""The record, in a wheel's .dist-info, of the files that each tier loads."""
+"""How a selector names its tiers and their files, and the same record for a whole wheel."""
 
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 
+from archflags.binary.file import ElfFile
+from archflags.binary.notes import read_notes
 from archflags.errors import ArchflagsError
 from archflags.isa.levels import Target
 
+#: In a wheel's .dist-info. The selectors of older wheels have no note, and only this tells.
 MANIFEST = "archflags.json"
+
+#: The owner and the type of a selector's ELF note. It holds two C strings for each tier.
+SELECTOR_NOTE = ("archflags", 16)
+
+
+def selector_note(tiers: Mapping[Target, str]) -> bytes:
+    return b"".join(os.fsencode(f"{target.name}\0{file}\0") for target, file in tiers.items())
+
+
+def selector_tiers(elf: ElfFile) -> dict[Target, str] | None:
+    """The file that a selector runs or opens for each tier, best first; None for other files.
+
+    Each lies in the selector's folder, and tiers may share one. A host gets the first tier that
+    it can run. Below the last, the selector stops with a message.
+    """
+    notes = (note.data for note in read_notes(elf) if (note.owner, note.type) == SELECTOR_NOTE)
+    if (data := next(notes, None)) is None:
+        return None
+    words = os.fsdecode(data).split("\0")[:-1]
+    names, files = words[::2], words[1::2]
+    if not files or len(names) != len(files) or any("/" in file for file in files):
+        raise elf.malformed("its list of tiers is damaged")
+    try:
+        return dict(zip(map(Target.parse, names), files, strict=True))
+    except ArchflagsError as error:
+        cause = f"it has a tier that this archflags does not know: {error.cause}"
+        raise ArchflagsError(cause, "Upgrade archflags.", elf.name) from None
 
 
 def manifest_text(tiers: Mapping[Target, Iterable[str]]) -> str:
