@@ -1,0 +1,1 @@
+"""`archflags tune`: find by measurement the recipes that make each tier fastest."""

@@ -1,0 +1,93 @@
+"""Which compilers and recipes a run tries."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from archflags.catalog.compilers import Compiler
+from archflags.errors import ArchflagsError
+from archflags.isa.levels import Target
+from archflags.plan.flags import flags_for
+from archflags.plan.recipes import Recipe, all_recipes, combined, recipes_for
+from archflags.plan.tuning import DRIVERS, Choice
+from archflags.toolchain.identify import compiler_command, identify
+
+# Sources, headers and the files that give them their flags.
+_CODE = re.compile(
+    r".*\.([ch](c|h|pp|xx|\+\+)?|in[cl]|[it]pp|cu|f(\d\d|or)?|pyx|pxd|rs|go|mk|cmake)"
+    r"|(gnu)?makefile.*|cmakelists\.txt|meson\.build|setup\.py",
+    re.IGNORECASE,
+)
+
+
+class Candidates(NamedTuple):
+    """The recipes to try with one compiler."""
+
+    #: None is the project's own.
+    use: Compiler | None
+    recipes: Mapping[str, Recipe]
+
+    def added(self, choice: Choice, name: str) -> Choice:
+        names = [*choice.recipes, *self.recipes[name].partners, name]
+        kept = combined(self.recipes[each] for each in names if each in self.recipes)
+        return Choice(tuple(recipe.name for recipe in kept), self.use)
+
+
+def other_compiler(spelled: str) -> Compiler:
+    """A tuning file names no program, so builds must find this compiler as tier.sh looks for it."""
+    family, version = identify(compiler_command(spelled))
+    compiler = Compiler(family, version[:2])
+    if family not in DRIVERS:
+        raise ArchflagsError(f"--compiler takes GCC or Clang, and {spelled} is {compiler}")
+    names = [f"{DRIVERS[family][0]}-{version[0]}", DRIVERS[family][0]]
+    found = (identify([name]) for name in names if shutil.which(name))
+    if not any((each.family, each.version[0]) == (family, version[0]) for each in found):
+        raise ArchflagsError(
+            f"{spelled} is {compiler}, which builds would not find as {' or '.join(names)}",
+            "Put its folder on PATH: a tuning file names a compiler and version, never a path.",
+        )
+    return compiler
+
+
+def noticed_recipes(project: Path) -> dict[str, str]:
+    """The recipes that the project's code could notice, each with the word and file that say so."""
+    patterns = {recipe.name: recipe.unless.encode() for recipe in all_recipes() if recipe.unless}
+    noticed: dict[str, str] = {}
+    for path in sorted(project.rglob("*")):
+        if len(noticed) < len(patterns) and _CODE.fullmatch(path.name) and path.is_file():
+            text = path.read_bytes().lower()
+            for name in patterns.keys() - noticed.keys():
+                if found := re.search(patterns[name], text):
+                    noticed[name] = f"{path.relative_to(project)} mentions {found[0].decode()}"
+    return noticed
+
+
+def _can_build(compiler: Compiler, tier: Target) -> bool:
+    try:
+        flags_for(tier, compiler)
+    except ArchflagsError:
+        return False
+    return True
+
+
+def candidates_for(
+    tier: Target,
+    own: Compiler,
+    others: Sequence[Compiler],
+    *,
+    is_local: bool,
+    noticed: Mapping[str, str],
+) -> list[Candidates]:
+    def recipes(compiler: Compiler) -> dict[str, Recipe]:
+        return {
+            name: recipe
+            for name, recipe in recipes_for(tier, compiler).items()
+            if not recipe.is_default and name not in noticed and (is_local or not recipe.is_local)
+        }
+
+    usable = [each for each in dict.fromkeys(others) if each != own and _can_build(each, tier)]
+    return [Candidates(None, recipes(own)), *(Candidates(each, recipes(each)) for each in usable)]

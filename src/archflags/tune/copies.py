@@ -1,0 +1,135 @@
+"""Built copies of the project, each for one tier and one set of choices."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from archflags.binary.file import ET_DYN, ET_EXEC, SHF_ALLOC, SHT_NOBITS, open_elf
+from archflags.catalog.compilers import Compiler
+from archflags.errors import ArchflagsError
+from archflags.isa.levels import Target
+from archflags.launcher.events import Event, recording
+from archflags.launcher.tuned import TRIAL_TUNING
+from archflags.plan.model import Plan
+from archflags.plan.tuning import Tuning, tuning_text
+from archflags.tiers.commands import BuildError, Processes, output_in
+from archflags.tiers.environment import tier_environment
+from archflags.tiers.source import Source
+from archflags.tune.attribution import Attribution
+from archflags.tune.budget import Budget, OutOfTimeError, time_limit
+
+#: What tier.sh makes of a trial: the tier, the tier with -ffp-contract=fast, or -march=native.
+Kind = Literal["tier", "fused", "native"]
+
+
+class Copy(NamedTuple):
+    tier: Target
+    #: Holds all that belongs to this copy.
+    folder: Path
+    project: Path
+    #: What the benchmark's environment gains.
+    variables: dict[str, str]
+    #: The compiler that was given the most sources.
+    compiler: Compiler | None
+    attribution: Attribution
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def binary_bytes(self, originals: Path) -> int:
+        """The code and data of the programs and libraries that were built, each counted once."""
+        sizes: dict[str, int] = {}
+        for path in self.folder.rglob("*"):
+            is_new = not (originals.parent / path.relative_to(self.folder)).exists()
+            if (
+                is_new
+                and "CMakeFiles" not in path.parts
+                and not path.is_symlink()
+                and path.is_file()
+            ):
+                sizes[path.name] = _loaded_bytes(path)
+        return sum(sizes.values())
+
+
+def _loaded_bytes(path: Path) -> int:
+    try:
+        elf = open_elf(path)
+        sections = elf.sections if elf.type in (ET_EXEC, ET_DYN) else []
+    except (OSError, ArchflagsError):
+        return 0
+    return sum(each.size for each in sections if each.flags & SHF_ALLOC and each.type != SHT_NOBITS)
+
+
+def _commonest_compiler(compiles: list[Event]) -> Compiler | None:
+    for subject, _ in Counter(event.subject for event in compiles).most_common(1):
+        family, number = subject.split()
+        return Compiler(family, (int(number) // 10000, int(number) // 100 % 100))
+    return None
+
+
+def _source_names(compiles: list[Event], source: Source, launcher: Path) -> dict[str, str]:
+    """A source is named from the fleet file's folder or, outside that, from the project's top."""
+    tops = Path(os.fsdecode((launcher.parent / "fleet-folder").read_bytes()[:-1])), source.copy
+    names = {}
+    for event in compiles:
+        path = Path(os.path.realpath(Path(event.source).parent), Path(event.source).name)
+        top = next((top for top in tops if path.is_relative_to(top)), None)
+        if top and (name := str(path.relative_to(top))).isprintable():
+            names[os.path.realpath(path)] = name
+    return names
+
+
+class Copies:
+    def __init__(
+        self, plan: Plan, source: Source, command: Sequence[str], workspace: Path, budget: Budget
+    ) -> None:
+        self._plan, self.source, self._command = plan, source, command
+        self._workspace, self._budget = workspace, budget
+
+    def _run(self, what: str, project: Path, environ: dict[str, str], log: Path) -> None:
+        processes = Processes()
+        with time_limit(self._budget.seconds_left, processes.stop) as expired:
+            try:
+                processes.run(self._command, str(project), environ, log)
+            except subprocess.CalledProcessError:
+                if expired.is_set():
+                    raise OutOfTimeError(what, self._budget.minutes) from None
+                raise BuildError(what, output_in(log)) from None
+
+    def build(self, tier: Target, tuning: Tuning | None = None, kind: Kind = "tier") -> Copy:
+        started, budget = time.monotonic(), self._budget
+        budget.builds += 1
+        # Names of one length keep each copy's stack and data at the same alignment.
+        folder = self._workspace / f"trial-{budget.builds:04}"
+        source = self.source.copied_to(folder)
+        project, choices = source.copy / source.project, folder / "tuning.yaml"
+        choices.write_text(tuning_text([tuning] if tuning else []), "utf-8")
+        plan = self._plan._replace(fleet=self._plan.fleet._replace(tuning=choices))
+        environ = tier_environment(plan, tier, source, os.environ, len(os.sched_getaffinity(0)))
+        # A project that dispatches by itself would pick the best tier, whichever is on trial.
+        variables = {"DESTDIR": str(folder / "installed"), "ARCHFLAGS_TIER": tier.name}
+        environ |= {**variables, "ARCHFLAGS_TRIAL": kind, TRIAL_TUNING: str(choices)}
+        # The profile needs the sources' real paths.
+        del environ["ARCHFLAGS_PATH_MAP"]
+        launcher = Path(environ["ARCHFLAGS_TIER_LAUNCHER"])
+        what = f"the build for {'-march=native' if kind == 'native' else tier.name}"
+        try:
+            with recording(Path(environ["ARCHFLAGS_LOG"])) as events:
+                self._run(what, project, environ, folder / "log")
+            compiles = [event for event in events if event.action == "trial"]
+            names = _source_names(compiles, source, launcher)
+        except BuildError:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        finally:
+            shutil.rmtree(launcher.parent, ignore_errors=True)
+        budget.build_seconds = max(time.monotonic() - started, 0.7 * budget.build_seconds)
+        compiler = _commonest_compiler(compiles)
+        return Copy(tier, folder, project, variables, compiler, Attribution(names))
