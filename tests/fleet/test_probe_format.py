@@ -58,3 +58,13 @@ def test_a_newer_format_is_refused():
 def test_two_hosts_in_one_file_are_refused(first):
     with pytest.raises(ArchflagsError, match="more than one"):
         host(first + TEXT)
+
+
+def test_symbol_versions_are_read_from_a_whole_capture_however_it_was_wrapped():
+    lines = "versions: libgomp.so.1 GOMP_1.0\nOMP_5.1\nversions: libz.so.1 ZLIB_1.2.0\nlater: 1\n"
+    text = TEXT.replace("libraries:", f"{lines}libraries:")
+    assert dict(host(text).runtime.versions) == {
+        "libgomp.so.1": {"GOMP_1.0", "OMP_5.1"},
+        "libz.so.1": {"ZLIB_1.2.0"},
+    }
+    assert host(text[:-30]).runtime.versions == ()

@@ -24,6 +24,8 @@ class Runtime(NamedTuple):
     libraries: frozenset[str] | None = None
     #: The highest GLIBCXX symbol version of its libstdc++, such as `3.4.30`.
     glibcxx: str | None = None
+    #: Some libraries, each with every symbol version that it defines.
+    versions: tuple[tuple[str, frozenset[str]], ...] = ()
 
 
 class Host(NamedTuple):

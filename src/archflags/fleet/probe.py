@@ -46,12 +46,21 @@ def read_probe_lines(text: str) -> Probed:
     values = dict(re.findall(r"\n[ \t]*(os|libc|glibcxx):[ \t]*(\S+(?: \S+)?)(?=[ \t]*\n)", head))
     # The absence of a library is evidence only in a whole list.
     libraries = _libraries(names) if listed and ended else None
+    head, *defined = head.split("versions:")
+    versions = tuple(filter(None, map(_versions, defined))) if ended else ()
     return Probed(
         f"{before}\n{head}\n{after}",
         values.get("os"),
-        Runtime(values.get("libc"), libraries, values.get("glibcxx")),
+        Runtime(values.get("libc"), libraries, values.get("glibcxx"), versions),
         () if ended else ("its capture is cut short, so its libraries are unknown",),
     )
+
+
+@lru_cache(maxsize=1024)
+def _versions(value: str) -> tuple[str, frozenset[str]] | None:
+    """A library and its symbol versions. A mailer may have wrapped them, so a label ends them."""
+    words = re.split(r"\S+:", value)[0].split()
+    return (words[0], frozenset(words[1:])) if words else None
 
 
 @lru_cache(maxsize=256)
