@@ -5,6 +5,7 @@ import pytest
 from archflags.catalog.guests import find_guest
 from archflags.catalog.lookup import cpu_named
 from archflags.catalog.microarchs import find_microarch
+from archflags.catalog.signatures import find_signature
 from archflags.errors import ArchflagsError
 from archflags.isa.levels import LEVELS, level_of
 from support import shared
@@ -72,10 +73,64 @@ def test_a_name_is_never_guessed(text):
         cpu_named(text)
 
 
-@pytest.mark.parametrize("text", ["Apple M2 Pro", "Neoverse-N1", "AWS Graviton3", "POWER9"])
+@pytest.mark.parametrize("text", ["Apple M2 Pro", "Neoverse-N1", "Raspberry Pi 4", "POWER9"])
 def test_another_architecture_is_called_so(text):
     with pytest.raises(ArchflagsError, match="not an x86-64 CPU"):
         cpu_named(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "level"),
+    [
+        ("Intel Xeon 2670V2", 2),
+        ("Xeon 2680 v4", 3),
+        ("Xeon E5-2650L (Sandy Bridge)", 2),
+        ("Xeon E5-2690 (Broadwell)", 2),
+        ("Xeon Gold 6148 (Skylake)", 4),
+        ("Xeon Gold 6148 (Haswell)", 3),
+        ("AMD Rome 7742", 3),
+        ("Xeon Gold 6148 20C 2.4GHz", 4),
+        ("Dual AMD EPYC 9654 96C/192T 360W 384MB Cache", 4),
+        ("Celeron 725C", 2),
+        ("Intel64 Family 6 Model 94 Stepping 3", 2),
+        ("Intel64 Family 6 Model 85 Stepping 7, GenuineIntel", 4),
+        ("AMD64 Family 24 Model 0 Stepping 1, HygonGenuine", 3),
+        ('Intel "Haswell" Generation', 3),
+        ("EPYC-Milan-v4", 3),
+        ("Icelake-Server-v9", 4),
+        ("aws/t2", 2),
+        ("m8in.large", 4),
+        ("t8i.micro", 4),
+    ],
+)
+def test_names_as_tools_and_dealers_write_them(text, level):
+    assert level_of(cpu_named(text).features).number == level
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "AMD Ryzen 7 5700G with Radeon Graphics core2duo",
+        "AMD A10-7850K Radeon R7, Pentium 4",
+        "Xeon 99999 with an Ampere GPU",
+    ],
+)
+def test_words_after_a_name_are_not_passed_over(text):
+    with pytest.raises(ArchflagsError, match="unknown CPU"):
+        cpu_named(text)
+
+
+def test_family_and_model_promise_no_more_than_real_parts_have():
+    rows = map(json.loads, shared("corpus/models.jsonl").read_text().splitlines())
+    real = [row for row in rows if not row["virtual"]]
+    found = [(row, find_signature(row["vendor"], row["family"], row["model"])) for row in real]
+    assert sum(signature is not None for _, signature in found) > 0.99 * len(real)
+    # One Gold 5118 was reported with AVX-512 switched off.
+    assert [
+        row["reports"]
+        for row, signature in found
+        if signature and level_of(signature.least.features).number > row["level"]
+    ] == [1]
 
 
 def test_very_long_text_gets_a_short_refusal():

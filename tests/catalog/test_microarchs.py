@@ -106,8 +106,10 @@ def test_what_firmware_may_hide_is_only_usual():
     assert "sgx" in march_features()["skylake"] - find_microarch("skylake").usual
 
 
-def test_extras_outside_the_feature_table_are_listed():
-    assert "avx10.2" in march_features()["diamondrapids"] - FEATURES.keys()
+def test_the_newest_parts_have_what_their_march_names_enable():
+    assert frozenset().union(*march_features().values()) <= FEATURES.keys()
+    assert {"avx10.2", "movrs", "amx-fp8"} <= find_microarch("diamondrapids").features
+    assert "avx512bmm" in find_microarch("znver6").features
 
 
 def test_identity():

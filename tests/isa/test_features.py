@@ -79,7 +79,7 @@ def test_cpuid_bits_agree_with_the_compilers_header():
         for name, mask in re.findall(r"#define bit_(\w+) (0x\w+)", header)
     }
     spelt = {re.sub("[-.]", "", name): feature for name, feature in FEATURES.items()}
-    # Clang's header gives PKU the bit of UMIP; Intel's manual and GCC say 3.
+    assert 1 << FEATURES["pku"].cpuid.bit == masks["ospke"]
     compared = spelt.keys() & masks.keys() - {"pku"}
     assert len(compared) > 70
     assert {name: 1 << spelt[name].cpuid.bit for name in compared} == {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
+from archflags.catalog.architectures import OtherArchitectureError
 from archflags.catalog.cpu import Cpu, Identity
 from archflags.catalog.guest_options import split_options, with_options
 from archflags.catalog.microarchs import changed, microarch
@@ -15,6 +16,7 @@ from archflags.isa.levels import LEVELS
 
 _PASSTHROUGH = ("host", "hostpassthrough", "hostmodel", "passthrough", "max", "maximum")
 _32_BIT = r"(486|pentium(2|3|pro)?|coreduo|n270|athlon|kvm32|qemu32)(v1)?|common32bitkvmprocessor"
+_EVC = r"vmware|vsphere|evc|.*evc(mode)?$|(intel|amd).*generation$"
 _BRAND_NOTES = r"ibrs(update)?|notsx|withibpb|nompx|noxsaves"
 # What guests that show a model's string were seen without, though the model has it.
 _UNCERTAIN = frozenset({"hle", "rtm", "tsxldtrk", "adx", "prfchw", "rdseed", "xsavec"})
@@ -57,7 +59,7 @@ def _find_brand(key: str) -> Cpu | None:
 
 def _find_model(name: str) -> Cpu | None:
     key = squash(re.sub(r"(?i)\((r|tm)\)|^(qemu|libvirt|kvm|proxmox)/(?!x86)", "", name))
-    if re.match("vmware|vsphere|evc", key) or key.endswith(("evc", "evcmode")):
+    if re.match(_EVC, key):
         key = "evc" + re.sub(
             "vmware|vsphere|evc|mode|baseline|intel|amd|generation|gen(?!oa)", "", key
         )
@@ -108,6 +110,8 @@ def _hardware_as_guest(name: str) -> Cpu:
 
     try:
         return cpu_named(name)._replace(virtual=True)
+    except OtherArchitectureError:
+        raise
     except ArchflagsError:
         near = did_you_mean(name, guest_names())
         raise ArchflagsError(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
+from archflags.catalog.architectures import OtherArchitectureError
 from archflags.catalog.cpu import Cpu
 from archflags.catalog.instance_types import (
     CLOUDS,
@@ -53,9 +54,8 @@ def _shared(name: str, cpus: list[Cpu]) -> Cpu:
 
 def _promise(family: _Family, text: str) -> Cpu:
     if family.cpus == ["arm"]:
-        raise ArchflagsError(
-            f"instance {text!r} has an Arm CPU, and archflags builds for x86-64 only",
-            "Leave it out of this fleet, and build for it separately.",
+        raise OtherArchitectureError(
+            f"instance {text!r} has an Arm CPU, and archflags builds for x86-64 only", "aarch64"
         )
     cpu = _shared(family.name, [microarch(name) for name in family.cpus])
     return changed(cpu, [f"-{name}" for name in family.hidden])

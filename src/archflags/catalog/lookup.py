@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 
+from archflags.catalog.architectures import OtherArchitectureError, architecture_of_product
 from archflags.catalog.cpu import Cpu
 from archflags.catalog.guests import find_guest, guest_names
 from archflags.catalog.microarchs import find_microarch, microarch_names, shared_by
 from archflags.catalog.models import LONGEST_NAME, find_model, models_near
 from archflags.catalog.spelling import squash, words_of
 from archflags.errors import ArchflagsError, did_you_mean
-
-_OTHER_ARCHITECTURE = (
-    r"(?i)\b(aarch64|arm(64|v\d)?\b|apple [am]\d|graviton|neoverse|cortex|ampere|altra|axion|cobalt"
-    r"|grace\b|kunpeng|phytium|yitian|snapdragon|a64fx|power ?\d|ppc|loong|risc-?v|itanium)"
-)
+from archflags.isa.levels import level_of
 
 
 @lru_cache(maxsize=4096)
@@ -28,12 +24,10 @@ def cpu_named(text: str) -> Cpu:
         )
     name = text.strip()
     cpu = _microarch(name) or _guest(name) or find_model(name) or _server_code_name(name)
-    if cpu:
+    if cpu := cpu or _model_with_code_name(name) or _by_numbers(name):
         return cpu
-    if re.search(_OTHER_ARCHITECTURE, name):
-        raise ArchflagsError(
-            f"{name!r} is not an x86-64 CPU", "It needs a build of its own: leave it out."
-        )
+    if architecture := architecture_of_product(name):
+        raise OtherArchitectureError(f"{name!r} is not an x86-64 CPU", architecture)
     if instance := _instance(name):
         return instance
     raise _unknown(name)
@@ -59,6 +53,28 @@ def _guest(name: str) -> Cpu | None:
 def _server_code_name(name: str) -> Cpu | None:
     """`Xeon Sapphire Rapids`. Other lines have cut-down parts, which the code name overstates."""
     return find_microarch("".join(word for word in words_of(name) if word not in ("xeon", "epyc")))
+
+
+def _model_with_code_name(name: str) -> Cpu | None:
+    """`Xeon E5-2650L (Sandy Bridge)`, or `AMD Rome 7742`. The code name can only lower a model."""
+    words = words_of(name)
+    for length in (3, 2, 1):
+        for start in range(len(words) - length + 1):
+            code_name = "".join(words[start : start + length])
+            rest = " ".join(words[:start] + words[start + length :])
+            core = find_microarch(f"{code_name}-sp") or find_microarch(code_name)
+            if core and any(map(str.isdigit, rest)):
+                model = find_model(rest) or (find_model(f"epyc {rest}") if "amd" in words else None)
+                if model:
+                    agree = level_of(model.features) <= level_of(core.features)
+                    return model if agree else shared_by([model, core])
+    return None
+
+
+def _by_numbers(name: str) -> Cpu | None:
+    from archflags.catalog.signatures import find_by_numbers
+
+    return find_by_numbers(name)
 
 
 def _instance(name: str) -> Cpu | None:

@@ -96,9 +96,6 @@ def _compiler_extras(name: str) -> Features:
 
 
 def march_features() -> dict[str, Features]:
-    """All that each -march name switches on in any GCC or Clang.
-
-    Some of it, such as `avx10.2`, is not in the feature table, so no host is known to have it.
-    """
+    """All that each -march name switches on in any GCC or Clang."""
     names = [*LEVELS, *(name for row in _rows().values() for name in row.march)]
     return {name: microarch(name).features | _compiler_extras(name) for name in names}

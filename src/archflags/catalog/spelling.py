@@ -30,8 +30,11 @@ _DECORATION = re.compile(
     | ^\s*(model\ name\s*:|\d+\ ?[x\u00d7]\s)      # a label, or a count of sockets
     | \b\d+(st|nd|rd|th)\ gen(eration)?(?=.*\d\d)  # the part number repeats it
     | \b(\d+|dual|triple|quad|six|eight|twelve|sixteen)[ -]?cores?\b
-    | ((with|w/|\+)\ ?(amd\ )?)?radeon.*           # the graphics
-    | \br\d(,.*|$)                                 # or only their grade
+    | \b[12]?\d?\dc(/\d+t)?\b(?!\+) | \b\d+\ threads\b   # as dealers list them: 20C/40T, 150W
+    | \b[1-5]?\d\d\ ?w\b(?!/) | \b[\d.]+\ ?mb?\ cache\b | ^\s*dual\ (?!core)
+    | ((with|w/|\+)\ ?(amd\ )?)?radeon             # the graphics, and nothing that follows them
+        (\ ?\(tm\)|\ (hd|rx|vega|mobile|graphics|gfx|r\de?|\d{1,4}[ms]?(?!\ compute))\b)*
+    | \br\d(?=,|$) | (\b\d+\ compute\ cores\ )?\b\d+c\+\d+g\b | \b\d+\ compute\ cores\b
     | \b(black|creator|extreme|microsoft\ surface)(?=.*edition)
     | \b(0|apu|cpu|desktop\ kit|edition|emb(edded)?|mobile|pro|processors?|soc|technology)\b
     | \b([gr]-)?series

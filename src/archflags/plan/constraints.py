@@ -66,7 +66,16 @@ def _constraint(fleet: Fleet, baseline: Target, family: str) -> Constraint:
 
 
 def constraints(fleet: Fleet, baseline: Target) -> dict[str, Constraint]:
-    return {family: _constraint(fleet, baseline, family) for family in FAMILIES}
+    """By family, but for those of which no known version can build the baseline."""
+    able = [family for family in FAMILIES if flag_steps(baseline, family)]
+    for family in fleet.compilers.keys() - able:
+        raise ArchflagsError(
+            f"no known version of {FAMILIES[family]} can build {baseline.name}",
+            "Keep the newest features out of the baseline (`baseline: level`, `without`).",
+            fleet.path,
+            fleet.lines.get(f"compilers.{family}"),
+        )
+    return {family: _constraint(fleet, baseline, family) for family in able}
 
 
 def shared_flags(fleet: Fleet, baseline: Target, by_family: dict[str, Constraint]) -> list[str]:
