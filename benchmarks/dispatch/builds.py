@@ -13,7 +13,7 @@ from benchmarks.common import ARCHFLAGS, workspace
 
 HERE = Path(__file__).parent
 WORK = workspace("dispatch")
-KERNELS = HERE / "kernels.c"
+KERNELS, HELD_BACK_KERNELS = HERE / "kernels.c", HERE / "held_back.c"
 COMPILERS = ["gcc", "clang-19" if shutil.which("clang-19") else "clang"]
 
 _CLONES = '"default", "arch=x86-64-v2", "arch=x86-64-v3", "arch=x86-64-v4"'
@@ -27,6 +27,10 @@ PLAIN = {
 def run(*command, **environment):
     options = {"cwd": WORK, "env": {**os.environ, **environment}, "text": True}
     return subprocess.check_output(list(map(str, command)), **options)
+
+
+def kernel_names(source):
+    return re.findall(r"(?m)^DEFINE\w*\((\w+)", source.read_text())
 
 
 def prepare():
@@ -51,10 +55,10 @@ def library(compiler, way, *sources):
     path = WORK / re.sub(r"\W", "_", f"{sources[0].parent.name}-{sources[0].stem}-{compiler}-{way}")
     flags = ["-O3", "-fPIC", f"-I{sources[0].parent}"]
     if way in PLAIN:
-        run(compiler, *flags, *PLAIN[way], *sources, "-shared", "-o", path)
+        run(compiler, *flags, *PLAIN[way], *sources, "-shared", "-o", path, "-lm")
     else:
         run(*dispatch_command(compiler, sources, f"{path}.o", *flags, *way.split()[1:]))
-        run(compiler, f"{path}.o", "-shared", "-o", path)
+        run(compiler, f"{path}.o", "-shared", "-o", path, "-lm")
     return path
 
 

@@ -1,14 +1,5 @@
-/* Plain loops over three buffers of `size` bytes each. KERNEL is empty but for target_clones. */
-#include <stddef.h>
-#include <stdint.h>
-
-#ifndef KERNEL
-#define KERNEL
-#endif
-#define DEFINE(name, Out, In) \
-  KERNEL long name(Out *restrict out, const In *restrict a, const In *restrict b, size_t size)
-#define EACH(i, from, to) for (size_t i = from; i < (to); i++)
-#define COUNT (size / sizeof *a)
+/* The kernels on which the tiers' flags and the recipes were chosen. */
+#include "kernel.h"
 
 DEFINE(saxpy, float, float) {
   EACH(i, 0, COUNT) out[i] = 1.5f * a[i] + b[i];
@@ -95,5 +86,125 @@ DEFINE(table_lookup, int32_t, int32_t) {
 
 DEFINE(histogram, uint32_t, uint8_t) {
   EACH(i, 0, COUNT) out[a[i]]++;
+  return 0;
+}
+
+DEFINE_ALIASED(horner, float, float) {
+  EACH(i, 0, COUNT) {
+    float t = a[i];
+    out[i] = (((((((.1f * t + .2f) * t + .3f) * t + .4f) * t + .5f) * t + .6f) * t + .7f) * t + .8f) * t + .9f;
+  }
+  return 0;
+}
+
+DEFINE_ALIASED(fir, float, float) {
+  EACH(i, 0, COUNT - 16) {
+    float sum = 0;
+    EACH(k, 0, 16) sum += a[i + k] * b[k];
+    out[i] = sum;
+  }
+  return 0;
+}
+
+DEFINE_ALIASED(float_dot, float, float) {
+  float sum = 0;
+  EACH(i, 0, COUNT) sum += a[i] * b[i];
+  *out = sum;
+  return 0;
+}
+
+DEFINE_ALIASED(hypotenuse, float, float) {
+  EACH(i, 0, COUNT) out[i] = sqrtf(a[i] * a[i] + b[i] * b[i]);
+  return 0;
+}
+
+DEFINE_ALIASED(leaky_relu, float, float) {
+  EACH(i, 0, COUNT) out[i] = a[i] > 1 ? a[i] - 1 : 0.1f * (a[i] - 1);
+  return 0;
+}
+
+DEFINE(mandelbrot, uint32_t, float) {
+  EACH(i, 0, COUNT / 16) {
+    float x = 0, y = 0, re = a[i] - 1.5f, im = b[i] - 1;
+    uint32_t steps = 0;
+    for (; steps < 40 && x * x + y * y < 4; steps++) {
+      float next = x * x - y * y + re;
+      y = 2 * x * y + im, x = next;
+    }
+    out[i] = steps;
+  }
+  return 0;
+}
+
+DEFINE_ALIASED(box_blur, uint8_t, uint8_t) {
+  EACH(i, 129, COUNT - 129) {
+    int sum = 0;
+    for (int y = -1; y <= 1; y++)
+      for (int x = -1; x <= 1; x++) sum += a[i + 128 * y + x];
+    out[i] = sum / 9;
+  }
+  return 0;
+}
+
+DEFINE(squared_distance, void, int16_t) {
+  long sum = 0;
+  EACH(i, 0, COUNT) sum += (long)(a[i] - b[i]) * (a[i] - b[i]);
+  return sum;
+}
+
+DEFINE(count_characters, void, uint8_t) {
+  long count = 0;
+  EACH(i, 0, COUNT) count += (a[i] & 0xc0) != 0x80;
+  return count;
+}
+
+DEFINE(adler, void, uint8_t) {
+  uint32_t low = 1, high = 0;
+  EACH(block, 0, COUNT / 1024) {
+    EACH(i, 0, 1024) high += low += a[block * 1024 + i];
+    low %= 65521, high %= 65521;
+  }
+  return high << 16 | low;
+}
+
+DEFINE_ALIASED(edit_distance, uint32_t, uint8_t) {
+  EACH(j, 0, 65) out[j] = j;
+  EACH(i, 0, COUNT / 64) {
+    uint32_t diagonal = out[0]++;
+    EACH(j, 1, 65) {
+      uint32_t changed = diagonal + ((a[i] ^ b[j]) % 4 != 0);
+      diagonal = out[j];
+      out[j] = MIN(changed, MIN(out[j], out[j - 1]) + 1);
+    }
+  }
+  return out[64];
+}
+
+DEFINE(sparse_rows, float, float) {
+  const uint16_t *columns = (const uint16_t *)b;
+  EACH(row, 0, COUNT / 16) {
+    float sum = 0;
+    EACH(k, row * 16, row * 16 + 5 + row % 11) sum += a[k] * a[columns[2 * k] % 2048];
+    out[row] = sum;
+  }
+  return 0;
+}
+
+DEFINE_ALIASED(shortest_paths, uint32_t, uint32_t) {
+  size_t n = 40 + size / 8192 % 4;
+  EACH(i, 0, n * n) out[i] = a[i] % 1000;
+  EACH(k, 0, n) EACH(i, 0, n) EACH(j, 0, n)
+    out[i * n + j] = MIN(out[i * n + j], out[i * n + k] + out[k * n + j]);
+  return 0;
+}
+
+DEFINE(forces, float, float) {
+  size_t n = COUNT / 3;
+  EACH(i, 0, 3 * n) out[i] = 0;
+  EACH(j, 0, 4) EACH(i, 0, n) {
+    float x = a[i] - b[j], y = a[n + i] - b[j + 4], z = a[2 * n + i] - b[j + 8];
+    float square = x * x + y * y + z * z + 0.01f, scale = 1 / (square * sqrtf(square));
+    out[i] += x * scale, out[n + i] += y * scale, out[2 * n + i] += z * scale;
+  }
   return 0;
 }

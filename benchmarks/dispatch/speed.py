@@ -7,16 +7,17 @@ from statistics import geometric_mean
 from benchmarks.common import print_table
 from benchmarks.dispatch.builds import (
     COMPILERS,
+    HELD_BACK_KERNELS,
     HERE,
     KERNELS,
     PLAIN,
     WORK,
     fetched,
+    kernel_names,
     library,
     run,
 )
 
-NAMES = re.findall(r"(?m)^DEFINE\((\w+)", KERNELS.read_text())
 #: Bytes in each of a kernel's three buffers.
 SIZES = {"in cache": 8 << 10, "out of cache": 48 << 20}
 WAYS = ("lowest common", "target_clones", "archflags", "archflags -ffp-contract=fast")
@@ -33,25 +34,32 @@ def shown(label, values):
     return [label, *(f"{value:.2f}" for value in values)]
 
 
+def print_summarised(title, header, rows):
+    """A table of ratios by name, with each column's geometric mean, worst and best."""
+    columns = list(zip(*rows.values(), strict=True))
+    summaries = {"geometric mean": geometric_mean, "worst": min, "best": max}
+    below = [shown(f"**{name}**", map(summary, columns)) for name, summary in summaries.items()]
+    print_table(title, header, [*(shown(*row) for row in rows.items()), *below])
+
+
 def kernels(compiler):
-    """Returns the geometric mean of each way, in cache."""
-    libraries = [library(compiler, way, KERNELS) for way in (*WAYS, "native")]
-    means = {}
-    for where, size in SIZES.items():
-        rows = [ratios(name, size, libraries) for name in NAMES]
-        ways = list(zip(*rows, strict=True))
-        means[where] = list(map(geometric_mean, ways))
-        summary = [shown("**geometric mean**", means[where]), shown("**worst**", map(min, ways))]
-        title = f"Speed against -march=native: {compiler} -O3, {where}"
-        print_table(title, ["Kernel", *WAYS], [*map(shown, NAMES, rows), *summary])
-    return dict(zip(WAYS, means["in cache"], strict=True))
+    """Returns each way's ratios for all kernels, in cache."""
+    every = []
+    for label, source in {"chosen on": KERNELS, "held back": HELD_BACK_KERNELS}.items():
+        libraries = [library(compiler, way, source) for way in (*WAYS, "native")]
+        for where, size in SIZES.items():
+            rows = {name: ratios(name, size, libraries) for name in kernel_names(source)}
+            title = f"Kernels {label}, against -march=native: {compiler} -O3, {where}"
+            print_summarised(title, ["Kernel", *WAYS], rows)
+            every += rows.values() if where == "in cache" else []
+    return dict(zip(WAYS, zip(*every, strict=True), strict=True))
 
 
 def _picked_on_hygon(compiler, *inputs):
     """The variant of one kernel that qemu sees run."""
     (WORK / "pick.c").write_text("long saxpy(void *, void *, void *, long);\n"
                                  "int main(void) { return saxpy(0, 0, 0, 0); }\n")  # fmt: skip
-    run(compiler, "-static", "pick.c", *inputs, "-o", "pick")
+    run(compiler, "-static", "pick.c", *inputs, "-o", "pick", "-lm")
     run("sh", "-c", "qemu-x86_64 -cpu Dhyana -d in_asm -D pick.log ./pick 2>/dev/null")
     return re.findall(r"IN: (saxpy\.\S+)", (WORK / "pick.log").read_text())[-1]
 
@@ -67,7 +75,10 @@ def hygon():
         # The default clone is the lowest common build's code.
         libraries = [library(compiler, way, KERNELS) for way in ("archflags", "lowest common")]
         capped = {"ARCHFLAGS_TIER": "x86-64-v3"}
-        gains = [ratios(name, SIZES["in cache"], libraries, **capped)[0] for name in NAMES]
+        gains = [
+            ratios(name, SIZES["in cache"], libraries, **capped)[0]
+            for name in kernel_names(KERNELS)
+        ]
         rows.append([compiler, *picks, f"{geometric_mean(gains):.2f}"])
     header = ["Compiler", "target_clones picks", "archflags picks", "Speed-up, timed here"]
     print_table("On Hygon (qemu's Dhyana), in cache", header, rows)
