@@ -115,9 +115,10 @@ find_stand_in() {
   set -- $stand_in "$1"
   [ "$5" = c ] && driver=$3 || driver=$4
   for candidate in "$driver-$2" "$driver"; do
+    command -v "$candidate" >/dev/null || continue
     locate "$candidate"
-    [ -x "$program" ] && command -v "$candidate" >/dev/null && recall describe || continue
-    case $answer in "$1 $2"[0-9][0-9][0-9][0-9]) return ;; esac
+    recall describe
+    case ${answer% } in "$1 $2"[0-9][0-9][0-9][0-9]) return ;; esac
   done
   message="$source: the tuning file asks for $driver-$2, which is not on PATH, so the defaults apply"
   record notice "$message" "$source"
@@ -176,7 +177,8 @@ add_trial_flags() {
     record trial "$family $version" "$each"
   done
   case $family/$source in
-    gcc/*) last="$last -g1" ;;
+    # addr2line 2.40 misreads the DWARF 5 of link-time optimisation.
+    gcc/*) last="$last -gdwarf-4 -g1" ;;
     *.[fF] | *.[fF][0-9][0-9] | nvhpc/* | unknown/*) ;;
     *) last="$last -g1 -gdwarf-aranges" ;;
   esac
@@ -191,6 +193,8 @@ add_speed_flags() {
   optimise=
   follow_choice "$@"
   pick_tuning
+  # Clang warns of flags that a link has no use for.
+  [ "$sources" ] || [ "$family" != clang ] || tuning=
   # A source at -O0 may depend on it, and a later -O would cancel -Ofast's other effects.
   case $optimising in -O0 | -Og | -Ofast) ;; *) last="$last $optimise" ;; esac
   [ -z "$ARCHFLAGS_TRIAL" ] || add_trial_flags

@@ -116,8 +116,8 @@ class Copies:
         # A project that dispatches by itself would pick the best tier, whichever is on trial.
         variables = {"DESTDIR": str(folder / "installed"), "ARCHFLAGS_TIER": tier.name}
         environ |= {**variables, "ARCHFLAGS_TRIAL": kind, TRIAL_TUNING: str(choices)}
-        # The profile needs the sources' real paths.
-        del environ["ARCHFLAGS_PATH_MAP"]
+        # The profile needs this copy's real paths in the debug information.
+        environ |= {"ARCHFLAGS_PATH_MAP": "", "CCACHE_DISABLE": "1", "SCCACHE_RECACHE": "1"}
         launcher = Path(environ["ARCHFLAGS_TIER_LAUNCHER"])
         what = f"the build for {'-march=native' if kind == 'native' else tier.name}"
         try:

@@ -42,7 +42,7 @@ class Speed(NamedTuple):
 def speed(times: Sequence[float], reference: Sequence[float]) -> Speed:
     """Compare runs that were taken in pairs, by Hodges and Lehmann's estimate and Wilcoxon's test.
 
-    These use only ranks, so a few disturbed runs neither make nor hide a gain.
+    These use only ranks, so a disturbed run makes no gain, and from 14 rounds on it hides none.
     """
     logs = [math.log(theirs / ours) for ours, theirs in zip(times, reference, strict=True)]
     means = sorted(math.exp((a + b) / 2) for a, b in combinations_with_replacement(logs, 2))

@@ -15,7 +15,7 @@ from archflags.tune.results import Result
 from archflags.tune.sampler import Sampler
 
 # More rounds narrow the bounds, so a race goes on for a while if the budget has room.
-_MOST_ROUNDS, _WANTED_SECONDS = 21, 60
+_WANTED_ROUNDS, _MOST_ROUNDS, _WANTED_SECONDS = 14, 21, 30
 _ONE_BUSY_THREAD = 0.9, 1.1
 
 
@@ -73,7 +73,7 @@ def race(runners: Sequence[Runner], benchmark: Benchmark, budget: Budget) -> flo
             if not runner.failure:
                 limit = 50 * budget.run_seconds + 10 if runner.is_optional else float("inf")
                 runner.run(benchmark, limit)
-        is_enough = rounds > FEWEST_ROUNDS + 2 and budget.seconds_spent - started > _WANTED_SECONDS
+        is_enough = rounds >= _WANTED_ROUNDS and budget.seconds_spent - started > _WANTED_SECONDS
         if is_enough or 1.5 * (budget.seconds_spent - before) > budget.seconds_left:
             break
     return statistics.median(spread(runner.times) for runner in runners if not runner.failure)

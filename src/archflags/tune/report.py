@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from archflags.plan.tuning import Tuning
-from archflags.text import columns, counted, grouped, shortened_list
+from archflags.text import columns, counted, grouped, shortened, shortened_list
 from archflags.tune.noise import Speed
 
 #: A tier that gains less than this over the one below it is not worth its bytes and build time.
@@ -77,7 +77,7 @@ def _table(tiers: Sequence[TierReport]) -> list[str]:
     header = ["Tier", "Machines", "Seconds", "vs baseline", "vs native", "vs untuned", "Bytes"]
     rows = [
         [
-            tier.name,
+            shortened(tier.name, 32),
             f"{tier.machines:,}",
             "-" if tier.seconds is None else f"{tier.seconds:.3f}",
             *map(_ratio, (tier.over_baseline, tier.over_native, tier.over_untuned)),
@@ -129,6 +129,8 @@ def report_lines(report: Report) -> Iterator[str]:
     if report.fused:
         yield _fused(report.fused)
     yield from report.notes
+    if any(tier.seconds is None for tier in report.tiers):
+        yield "To tune a tier that was not measured, run the same command on one of its hosts."
 
 
 def report_document(report: Report) -> dict[str, object]:

@@ -8,8 +8,8 @@ from itertools import zip_longest
 from archflags.errors import ArchflagsError
 from archflags.text import counted, shortened
 
-#: Lines, each as its words and numbers.
-Result = list[list[str]]
+#: Lines.
+Result = list[str]
 
 _WORD = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\da-fA-F])|\w+|\S")
 _NUMBER = re.compile(r"[-+]?\.?\d[\d.eE+-]*")
@@ -32,22 +32,23 @@ class Comparison:
         if self._pattern:
             found = filter(None, map(self._pattern.search, lines))
             lines = [" ".join(match.groups("")) or match.string for match in found]
-        return [_WORD.findall(line) for line in lines]
+        return lines
 
     def _differences(self, ours: Result, theirs: Result) -> list[tuple[int, int, str, str]]:
         return [
             (row, column, one, other)
-            for row, lines in enumerate(zip_longest(ours, theirs, fillvalue=()))
-            for column, (one, other) in enumerate(zip_longest(*lines, fillvalue=""))
+            for row, lines in enumerate(zip_longest(ours, theirs, fillvalue=""))
+            if lines[0] != lines[1]
+            for column, (one, other) in enumerate(
+                zip_longest(*map(_WORD.findall, lines), fillvalue="")
+            )
             if one != other and (row, column) not in self._timings
         ]
 
     def change(self, result: Result, expected: Result) -> str | None:
         """The first line that differs, for a message."""
         for row, *_ in self._differences(result, expected)[:1]:
-            new, old = (
-                " ".join(lines[row] if row < len(lines) else []) for lines in (result, expected)
-            )
+            new, old = ("".join(lines[row : row + 1]) for lines in (result, expected))
             return f"`{shortened(old, 60)}` became `{shortened(new, 60)}`"
         return None
 

@@ -182,8 +182,6 @@ class _Session:
                     self._notes.append(
                         f"{tier.name} has another result than the baseline: {change}."
                     )
-            else:
-                self._notes.append(f"{tier.name}: to tune it, run the same command on such a host.")
             reports.append(report)
         return reports[::-1]
 
@@ -207,7 +205,7 @@ class _Session:
             # An old tier can take several times as long.
             racing += 2 * benchmark.run(runner.copy).seconds / budget.run_seconds
         native = self._build_rival(copies, "native", "-march=native")
-        budget.reserved = 1, round((racing + 2) * (FEWEST_ROUNDS + 1))
+        budget.reserved = 1, round((racing + 2) * (FEWEST_ROUNDS + 3))
         noticed = noticed_recipes(copies.source.copy)
         for tier in self._runnable:
             self._search(copies, tier, noticed)
