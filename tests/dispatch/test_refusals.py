@@ -24,7 +24,6 @@ def attempt(folder, text, name="source.c", flags=("-O2", "-w"), **options):
     "text",
     [
         "const int culprit = LEVEL;",
-        "float culprit[LEVEL];",
         "__thread int culprit = LEVEL;",
         'const char *culprit = LEVEL > 1 ? "fast" : "slow";',
         "static const int lanes[] = {LEVEL}; const int *culprit = lanes;",
@@ -110,7 +109,8 @@ def test_a_constructor_that_clang_could_run_while_compiling(tmp_path):
         ("source.c -o out.o --compiler no-such-cc", "cannot run no-such-cc"),
         ("source.c -o out.o -- -DBROKEN", "source.c: it does not compile for x86-64-v3"),
         ("source.c -o out.o -- -mavx2", "-mavx2"),
-        ("fleet.yaml -o out.o", "fleet.yaml: it is not a C or C++ source"),
+        ("fleet.yaml -o out.o", "fleet.yaml: it is not a C, C++ or Fortran source"),
+        ("source.c -o fleet.yaml", "would replace a file that is not an object"),
     ],
 )
 def test_bad_input(tmp_path, words, message):

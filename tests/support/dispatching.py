@@ -38,12 +38,19 @@ def copy_program(name, folder):
 
 
 def dispatch(
-    folder, *sources, flags=("-O2",), fleet=SMALL_FLEET, compiler="gcc", out="out.o", **options
+    folder,
+    *sources,
+    flags=("-O2",),
+    fleet=SMALL_FLEET,
+    compiler="gcc",
+    out="out.o",
+    options=(),
+    **more,
 ):
     """Run `archflags dispatch` in a folder."""
     need(compiler.split()[0])
     command = "dispatch", fleet_file(folder, fleet), *sources, "-o", out, "--compiler", compiler
-    return archflags(*command, "--", *flags, cwd=folder, **options)
+    return archflags(*command, *options, "--", *flags, cwd=folder, **more)
 
 
 def link(folder, *arguments, compiler="gcc", out="program"):

@@ -10,13 +10,14 @@ from archflags.binary.symbols import (
     SHN_ABS,
     SHN_COMMON,
     SHN_UNDEF,
+    STB_GLOBAL,
     STB_LOCAL,
     read_relocations,
     read_symbols,
 )
 
 R_X86_64_64 = 1
-SHF_MERGE, SHF_STRINGS, SHF_GROUP, SHF_COMPRESSED = 0x10, 0x20, 0x200, 0x800
+SHF_MERGE, SHF_STRINGS, SHF_GROUP, SHF_GNU_RETAIN = 0x10, 0x20, 0x200, 0x200000
 
 _SHT_LLVM_ADDRSIG, _SHT_LLVM_CALL_GRAPH_PROFILE = 0x6FFF4C03, 0x6FFF4C09
 # These hold numbers of sections or symbols. The writer makes again those that are needed.
@@ -73,6 +74,11 @@ class Symbol:
     @property
     def is_defined(self) -> bool:
         return self.section is not None or self.special != SHN_UNDEF
+
+    @property
+    def is_required(self) -> bool:
+        """Another file must define it."""
+        return self.binding == STB_GLOBAL and not self.is_defined
 
     @property
     def is_code(self) -> bool:

@@ -20,17 +20,24 @@ def command(
         list[str],
         typer.Argument(
             metavar="SOURCE... [-- FLAGS...]",
-            help="C and C++ sources, then the compiler's flags. Without an -O flag, -O3 is used.",
+            help="C, C++ or Fortran sources, then the compiler's flags. Default: -O3.",
         ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The object to write.")],
     compiler: Annotated[
-        str | None, typer.Option(help="GCC or Clang. Default: $CXX for C++, $CC, then cc.")
+        str | None, typer.Option(help="GCC, Clang or icx. Default: $CC, $CXX or $FC.")
     ] = None,
     jobs: Annotated[
         int | None,
         typer.Option("--jobs", "-j", min=1, help="Compiles at once. Default: all cores."),
     ] = None,
+    private_type: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A type that no other code looks inside. Repeatable."),
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 1 if a tier is left out, or may not link.")
+    ] = False,
 ) -> None:
     """Compile sources for every tier, into one object that runs the best one for its CPU.
 
@@ -38,9 +45,10 @@ def command(
     Example:
       archflags dispatch fleet.yaml kernels.c -o kernels.o -- -O3 -fPIC
     """
-    from archflags.dispatch.compiling import CXX_SUFFIXES, Request
+    from archflags.dispatch.compiling import Request
     from archflags.dispatch.flags import sort_flags
-    from archflags.dispatch.make import make_object
+    from archflags.dispatch.make import StrictError, make_object
+    from archflags.dispatch.sources import CXX_SUFFIXES, is_fortran
     from archflags.plan.resolve import load_plan
     from archflags.toolchain.identify import compiler_command
 
@@ -51,11 +59,18 @@ def command(
         raise ArchflagsError("no source was given", "Name the sources before the `--`.")
     if compiler is None and all(source.suffix in CXX_SUFFIXES for source in sources):
         compiler = os.environ.get("CXX")
+    if compiler is None and any(map(is_fortran, sources)):
+        compiler = os.environ.get("FC") or "gfortran"
     driver = compiler_command(compiler)
     if not any(word.startswith("-O") for word in (*driver, *flags)):
         flags = ["-O3", *flags]
-    make_object(
-        Request(load_plan(fleet), driver, sources, sort_flags(flags, output), jobs),
-        output,
-        progress,
-    )
+    plan = load_plan(fleet)
+    if set_aside := plan.fleet.set_aside_sentence():
+        progress(set_aside)
+    sorted_flags = sort_flags(flags, output)
+    request = Request(plan, driver, sources, sorted_flags, output, jobs, private_type or ())
+    try:
+        make_object(request, progress, strict=strict)
+    except StrictError as error:
+        progress(f"error: {error.cause}")
+        raise typer.Exit(1) from None

@@ -78,9 +78,11 @@ def _share_registries(sharing: Sharing, variants: Sequence[Variant]) -> None:
             raise refusals.differing_data([f"section {name}"]) from None
 
 
-def _stateful(baseline: Variant, sharing: Sharing, inline: set[str]) -> set[Section]:
-    """The baseline's sections that may only be used when it is the chosen tier."""
-    plain = {s.section for name, s in baseline.exports.items() if s.is_code and name not in inline}
+def _stateful(baseline: Variant, sharing: Sharing, plain: set[Section | None]) -> set[Section]:
+    """The baseline's sections that may only be used when it is the chosen tier.
+
+    The functions in `plain` count as such, and are reached through stubs.
+    """
     users: dict[Section | None, list[Section]] = defaultdict(list)
     waiting = []
     for section in baseline.program():
@@ -111,7 +113,10 @@ def decide_exports(variants: Sequence[Variant], facts: Facts) -> Exports:
     sharing = Sharing(variants)
     _share_named(sharing, data, facts)
     _share_registries(sharing, variants)
-    stateful = _stateful(baseline, sharing, facts.inline)
+    functions = {
+        name: symbol.section for name, symbol in baseline.exports.items() if symbol.is_code
+    }
+    stateful = _stateful(baseline, sharing, {functions[n] for n in functions.keys() - facts.inline})
     for name, row in data.items():
         if name.startswith(_VTABLES) and all(row) and lowest(row).section in stateful:
             try:
@@ -133,6 +138,11 @@ def decide_exports(variants: Sequence[Variant], facts: Facts) -> Exports:
         else:
             has_stub = all(row) or facts.has_siblings
             exports.withheld.extend([name] * (not has_stub))
+            if has_stub and row[-1] and not all(row):
+                # Any file may call the baseline's function, on any CPU.
+                if section in _stateful(baseline, sharing, set()):
+                    raise refusals.only_at_the_baseline(name)
+                row = tuple(symbol or row[-1] for symbol in row)
         if has_stub:
             exports.stubs[name] = row
         elif row[-1] and section not in stateful:

@@ -1,7 +1,12 @@
-"""The compiler launcher behind `archflags_multiversion`: FLEET COMPILER... -o OBJECT -c SOURCE"""
+"""The compiler launcher behind `archflags_multiversion`.
+
+Usage: [--strict] [--private-type=NAME]... [--together=SOURCE]... FLEET COMPILER... -o OUT -c SOURCE
+"""
 
 from __future__ import annotations
 
+import os
+import signal
 import sys
 from itertools import takewhile
 from pathlib import Path
@@ -9,13 +14,29 @@ from pathlib import Path
 from archflags.dispatch.compiling import Request
 from archflags.dispatch.flags import sort_flags
 from archflags.dispatch.make import make_object
+from archflags.files import replacing, write_text
 from archflags.plan.resolve import load_plan
 from archflags.reporting import exit_on_error, progress
+from archflags.toolchain.programs import PAST_THE_SHIMS, run
 
 
-def _run(fleet: str, *command: str) -> None:
+def _leave_empty(request: Request) -> None:
+    """The object of the group's first source holds this one's code."""
+    # An object without the marks of -fcf-protection would take them from the whole program.
+    marks = filter(None, [request.flags.last(r"-fcf-protection.*")])
+    with replacing(request.output) as scratch:
+        command = [*request.compiler, *marks, "-w", "-c", "-x", "c", os.devnull, "-o", str(scratch)]
+        run(command, purpose="make an empty object", env=os.environ | PAST_THE_SHIMS)
+    request.flags.depfile.unlink(missing_ok=True)
+    target = request.flags.depending[-1]
+    write_text(request.flags.depfile, target.replace(" ", "\\ ") + ":\n")
+
+
+def _run(*arguments: str) -> None:
+    options = list(takewhile(lambda word: word.startswith("--"), arguments))
+    fleet, *command = arguments[len(options) :]
     words = list(takewhile(lambda word: not word.startswith(("-", "@")), command))
-    flags = list(command[len(words) :])
+    flags = command[len(words) :]
     # Another call of archflags_multiversion may name the same source.
     compiler = [word for word in words if not Path(word).name.startswith("multiversion-")]
 
@@ -25,11 +46,27 @@ def _run(fleet: str, *command: str) -> None:
         flags.pop(place)
         return Path(flags.pop(place))
 
+    def values(option: str) -> list[str]:
+        return [word.removeprefix(option) for word in options if word.startswith(option)]
+
     source, output = take("-c"), take("-o")
-    request = Request(load_plan(Path(fleet)), compiler, [source], sort_flags(flags, output))
-    make_object(request, output, progress, has_siblings=True)
+    request = Request(
+        *(load_plan(Path(fleet)), compiler, [source], sort_flags(flags, output), output),
+        private_types=values("--private-type="),
+        has_siblings=True,
+    )
+    group = list(map(Path, values("--together=")))
+    # Without a depfile, the build would not know that one object depends on the whole group.
+    if group and request.flags.wants_lto and request.flags.depending:
+        if not os.path.samefile(source, group[0]):
+            _leave_empty(request)
+            return
+        request = request._replace(sources=group)
+    make_object(request, progress, strict="--strict" in options)
 
 
 if __name__ == "__main__":
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     with exit_on_error():
         _run(*sys.argv[1:])

@@ -4,23 +4,34 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+from archflags.binary.file import ET_REL, MAGIC
 from archflags.binary.writer import object_bytes
 from archflags.cache import cache_folder
-from archflags.dispatch.compiling import SUFFIXES, Compiled, Request, compile_tiers
-from archflags.dispatch.joining import join_tiers
-from archflags.dispatch.refusals import DifferingDataError
+from archflags.dispatch.compiling import Compiles, Request
+from archflags.dispatch.joining import Joined, join_tiers
+from archflags.dispatch.refusals import DifferingDataError, readable
+from archflags.dispatch.sources import SUFFIXES
 from archflags.errors import ArchflagsError
 from archflags.files import replacing
+from archflags.plan.losses import lost_tiers
 from archflags.templating import TEMPLATES
+from archflags.text import shortened_list
 from archflags.toolchain.binutils import link_partially
 from archflags.toolchain.buildable import buildable_tiers
-from archflags.toolchain.identify import identify
+
+Say = Callable[[str], None]
 
 _UNFOLDED = ("-w", "-include", str(TEMPLATES / "c" / "unfolded.h"))
+_LLVM_BITCODE = b"BC\xc0\xde"
+
+
+class StrictError(ArchflagsError):
+    """The object would be sound, but not all that the fleet asks for."""
 
 
 @contextmanager
@@ -31,54 +42,113 @@ def _work_folder(output: Path) -> Iterator[Path]:
     try:
         yield folder
     finally:
-        for path in folder.glob("*.[od]"):
+        for path in folder.glob("x86_64*.[od]"):
             path.unlink()
         with suppress(OSError):
             folder.rmdir()
 
 
-def _join_depfiles(compiled: Compiled, depfile: Path) -> None:
+def _write_depfile(compiles: Compiles) -> None:
     """A header may be included by one tier alone. Make and Ninja add up rules for one target."""
-    rules = (path.with_suffix(".d") for objects in compiled.objects for path in objects)
+    objects = (path for target in compiles.targets for path in compiles.objects(target))
+    rules = filter(Path.exists, (path.with_suffix(".d") for path in objects))
     # The launchers' own headers are in the cache, which may be emptied or written at any time.
     ours = re.escape(os.fsencode(cache_folder())) + rb"/\w+/[\w.]+\.h:?"
-    texts = (re.sub(ours, b"", path.read_bytes()) for path in rules if path.exists())
-    with replacing(depfile) as scratch:
-        scratch.write_bytes(b"".join(dict.fromkeys(texts)))
+    texts = list(dict.fromkeys(re.sub(ours, b"", path.read_bytes()) for path in rules))
+    tuning = getattr(compiles.request.plan.fleet, "tuning", None)
+    if tuning and texts:
+        escaped = re.sub(rb"[ #]", rb"\\\g<0>", os.fsencode(os.path.abspath(tuning)))
+        texts.append(texts[0].partition(b": ")[0] + b": " + escaped.replace(b"$", b"$$") + b"\n")
+    with replacing(compiles.request.flags.depfile) as scratch:
+        scratch.write_bytes(b"".join(texts))
 
 
-def _check_sources(request: Request, output: Path) -> None:
-    names_language = any(flag.startswith("-x") for flag in request.flags.common)
+def _is_object(path: Path) -> bool:
+    with path.open("rb") as stream:
+        head = stream.read(17)
+    is_elf = head.startswith(MAGIC) and head.endswith(bytes([ET_REL]))
+    return is_elf or head.startswith(_LLVM_BITCODE) or not head
+
+
+def _check_files(request: Request) -> None:
+    output, language = request.output, request.flags.last(r"-x.*")
     for source in request.sources:
         if not source.is_file():
             raise ArchflagsError("there is no such source file", "Check the path.", source)
-        if source.suffix not in SUFFIXES and not names_language:
-            raise ArchflagsError("it is not a C or C++ source", "Link objects afterwards.", source)
+        if source.suffix not in SUFFIXES and not language:
+            cause = "it is not a C, C++ or Fortran source"
+            raise ArchflagsError(cause, "Link objects afterwards.", source)
         if output.exists() and os.path.samefile(source, output):
             raise ArchflagsError("the output would replace a source", "Give -o a new name.", source)
+    if output.is_file() and not _is_object(output):
+        cause = "the output would replace a file that is not an object"
+        raise ArchflagsError(cause, "Give -o a new name, or remove the file.", output)
 
 
-def make_object(
-    request: Request, output: Path, say: Callable[[str], None], *, has_siblings: bool = False
-) -> None:
-    _check_sources(request, output)
-    targets, messages = buildable_tiers(request.plan, request.compiler, request.flags.common)
+def _compile(compiles: Compiles, more: Sequence[str], say: Say) -> list[list[Path]]:
+    """The machine code of each tier. Only calls within a tier can be optimised at link time."""
+    request = compiles.request
+    if request.flags.wants_lto and len(request.sources) > 1:
+        # A partial link takes any function for one that another library may replace.
+        compiles.compile([*more, "-flto", "-fno-semantic-interposition"])
+        links = (partial(compiles.optimise_together, target) for target in compiles.targets)
+        optimised = [[path] for path in compiles.in_parallel(links) if path]
+        if len(optimised) == len(compiles.targets):
+            return optimised
+        say(
+            f"link-time optimisation is lost among {shortened_list(map(str, request.sources))}: "
+            f"{compiles.compiler} cannot link them with -r. Install its linker plugin, or lld"
+        )
+    compiles.compile([*more, "-fno-lto"])
+    return [compiles.objects(target) for target in compiles.targets]
+
+
+def _build(compiles: Compiles, say: Say) -> tuple[Joined, list[Path]]:
+    """The joined tiers, and the baseline's objects."""
+    compiles.preprocess()
+    objects = _compile(compiles, (), say)
+    try:
+        return join_tiers(compiles, objects, say), objects[-1]
+    except DifferingDataError:
+        if compiles.compiler.family == "gcc":
+            raise
+    objects = _compile(compiles, _UNFOLDED, say)
+    return join_tiers(compiles, objects, say), objects[-1]
+
+
+def make_object(request: Request, say: Say, *, strict: bool = False) -> None:
+    _check_files(request)
+    output, flags = request.output, request.flags
+    targets, messages = buildable_tiers(request.plan, request.compiler, flags.common)
     for message in messages:
         say(message)
-    with replacing(output) as scratch, _work_folder(output) as folder:
-        compiled = compile_tiers(request, targets, folder)
-        try:
-            merged = join_tiers(compiled, targets, has_siblings, say)
-        except DifferingDataError:
-            if identify(request.compiler).family == "gcc":
-                raise
-            compiled = compile_tiers(request, targets, folder, _UNFOLDED)
-            merged = join_tiers(compiled, targets, has_siblings, say)
-        parts = compiled.objects[-1]
+    loss = lost_tiers(request.plan, targets)
+    if loss and strict:
+        raise StrictError(loss)
+    with (
+        replacing(output) as scratch,
+        _work_folder(output) as folder,
+        Compiles(request, targets, folder) as compiles,
+    ):
+        (merged, unresolved), parts = _build(compiles, say)
+        if unresolved:
+            need = f"only tiers above the baseline call {readable(unresolved)}"
+            if strict:
+                raise StrictError(f"{need}, which no dispatched source defines")
+            say(f"{need}: unless the link defines it, the result loads on no machine")
         if merged:
-            parts = [folder / "merged.o"]
+            parts = [compiles.scratch_file(".o")]
             parts[0].write_bytes(object_bytes(merged))
         # This also joins the tiers' unwind tables and debug information.
-        link_partially(parts, scratch)
-        if request.flags.depending:
-            _join_depfiles(compiled, request.flags.depfile)
+        strip_debug = bool(compiles.described) and not flags.wants_debugging
+        link_partially(parts, scratch, strip_debug=strip_debug)
+        if flags.depending:
+            _write_depfile(compiles)
+    if flags.wants_lto:
+        say(
+            f"link-time optimisation stops at {shortened_list(s.name for s in request.sources)}: "
+            "calls to and from other sources are not inlined. Dispatch hot callers and callees "
+            "together"
+        )
+    if loss:
+        say(loss)

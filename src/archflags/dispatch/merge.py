@@ -6,8 +6,15 @@ from collections.abc import Sequence
 from copy import copy
 from itertools import zip_longest
 
-from archflags.binary.file import SHT_NOTE
-from archflags.binary.objects import R_X86_64_64, Object, Relocation, Section, Symbol
+from archflags.binary import file as elf
+from archflags.binary.objects import (
+    R_X86_64_64,
+    SHF_GNU_RETAIN,
+    Object,
+    Relocation,
+    Section,
+    Symbol,
+)
 from archflags.binary.symbols import (
     SHN_COMMON,
     STB_GLOBAL,
@@ -21,9 +28,11 @@ from archflags.dispatch.exports import Exports
 from archflags.dispatch.stubs import Stubs
 from archflags.dispatch.variant import STARTERS, Variant, is_call, lowest, pointed_at
 
+_SHT_PROGBITS = 1
+
 
 def _public_symbols(
-    variants: Sequence[Variant], exports: Exports, stubs: Stubs
+    variants: Sequence[Variant], exports: Exports, stubs: Stubs, moves_unaligned: bool
 ) -> dict[str, Symbol]:
     """What each global name is in the merged object: its definition, or else a reference."""
     public: dict[str, Symbol] = {}
@@ -32,7 +41,8 @@ def _public_symbols(
             if symbol.section is None or symbol.section in exports.sharing.kept:
                 before, public[name] = public.get(name, symbol), copy(symbol)
                 public[name].section = symbol.section and exports.sharing.kept[symbol.section]
-                if symbol.special == SHN_COMMON:
+                # The value of a common symbol is its alignment. The baseline's comes last.
+                if symbol.special == SHN_COMMON and not moves_unaligned:
                     public[name].value = max(symbol.value, before.value)
     for symbol in public.values():
         # GCC makes these one across all libraries, and only COMDAT lets several files define one.
@@ -98,7 +108,7 @@ def _make_private(variant: Variant, exports: Exports, is_baseline: bool) -> Obje
     def stays(section: Section) -> bool:
         # A higher tier's notes would tell the loader that the whole program needs its level.
         is_note = section.name == ".note.GNU-stack" or (
-            section.type == SHT_NOTE and section.is_loaded
+            section.type == elf.SHT_NOTE and section.is_loaded
         )
         is_copy = exports.sharing.kept.get(section, section) is not section
         return not (is_copy or STARTERS.match(section.name) or (is_note and not is_baseline))
@@ -122,9 +132,28 @@ def _make_private(variant: Variant, exports: Exports, is_baseline: bool) -> Obje
     return Object(list(sections), symbols)
 
 
-def merge(variants: Sequence[Variant], exports: Exports, stubs: Stubs, inline: set[str]) -> Object:
-    """The merged object. It takes the variants apart."""
-    public = _public_symbols(variants, exports, stubs)
+def _bound_at_load(symbols: Sequence[Symbol]) -> Section:
+    """The loader binds a call only when it is made, but a pointer at once.
+
+    So a library that lacks one tier's function fails on the builder too, not on its hosts alone.
+    """
+    flags, size = elf.SHF_ALLOC | elf.SHF_WRITE | SHF_GNU_RETAIN, 8 * len(symbols)
+    header = elf.Section(0, ".data.rel.ro.archflags", _SHT_PROGBITS, flags, 0, 0, size, 0, 0, 8, 0)
+    section = Section(header, bytes(size))
+    section.relocations = [Relocation(8 * n, R_X86_64_64, s, 0) for n, s in enumerate(symbols)]
+    return section
+
+
+def merge(
+    variants: Sequence[Variant],
+    exports: Exports,
+    stubs: Stubs,
+    inline: set[str],
+    imports: Sequence[str],
+    moves_unaligned: bool,
+) -> Object:
+    """The merged object. It takes the variants apart. Only higher tiers call the `imports`."""
+    public = _public_symbols(variants, exports, stubs, moves_unaligned)
     for row in exports.sharing.functions:
         name, otherwise = lowest(row).name, stubs.absent
         if name in inline:
@@ -132,6 +161,8 @@ def merge(variants: Sequence[Variant], exports: Exports, stubs: Stubs, inline: s
             otherwise = public.setdefault(name, Symbol(name, binding=STB_WEAK))
         stubs.stand_for(name, row, otherwise)
     merged = Object(_starter_lists(variants, stubs), [])
+    if imports:
+        merged.sections.append(_bound_at_load([public[name] for name in imports]))
     for variant in variants:
         _point_at_stubs(variant, exports, stubs, public, inline)
     for variant in variants:

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import os
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy
 
-from archflags.binary.objects import Object, Place, Section, Symbol
+from archflags.binary.objects import Object, Place, Section, Symbol, read_object
 from archflags.binary.symbols import STT_FUNC
+from archflags.cache import cache_folder, digest
 from archflags.dispatch.variant import Row
+from archflags.errors import ArchflagsError
+from archflags.files import replacing
 from archflags.isa.levels import Target
 from archflags.runtime.selection import cpu_code
 from archflags.templating import fill
+from archflags.toolchain.programs import PAST_THE_SHIMS, run
 
 #: No vector register may change, and nothing outside the resolver may be called.
-RESOLVER_FLAGS = (
+_RESOLVER_FLAGS = (
     *("-O1", "-march=x86-64", "-mno-sse", "-mno-mmx", "-fPIC", "-ffreestanding", "-fno-lto", "-g0"),
     *("-fno-stack-protector", "-fno-jump-tables", "-fno-sanitize=all"),
 )
@@ -22,7 +28,7 @@ RESOLVER_FLAGS = (
 _RANK = "archflags_rank_"
 
 
-def resolver_source(targets: Sequence[Target]) -> str:
+def _resolver_source(targets: Sequence[Target]) -> str:
     names = " ".join(target.name for target in targets)
     return fill(
         "c/resolver.c",
@@ -31,6 +37,22 @@ def resolver_source(targets: Sequence[Target]) -> str:
         count=str(len(targets)),
         ranks=", ".join(map(str, range(len(targets), 0, -1))),
     )
+
+
+def resolver(compiler: Sequence[str], targets: Sequence[Target]) -> Object:
+    source = _resolver_source(targets)
+    path = cache_folder() / "resolvers" / f"{digest(source, list(compiler), _RESOLVER_FLAGS)}.o"
+    # A crash or a full disk may have left the cached one short.
+    with suppress(OSError, ArchflagsError):
+        return read_object(path)
+    with replacing(path) as scratch:
+        run(
+            [*compiler, *_RESOLVER_FLAGS, "-c", "-x", "c", "-", "-o", scratch],
+            purpose="compile the tier selection",
+            input=source,
+            env=os.environ | PAST_THE_SHIMS,
+        )
+        return read_object(scratch)
 
 
 class Stubs:

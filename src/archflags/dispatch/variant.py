@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from archflags.binary.objects import R_X86_64_64, Object, Place, Relocation, Section, Symbol
 from archflags.binary.symbols import STT_FUNC
@@ -24,8 +25,10 @@ _THROUGH_GOT = (9, 41, 42)
 
 
 class Variant:
-    def __init__(self, label: str, parsed: Object) -> None:
+    def __init__(self, label: str, parsed: Object, path: Path) -> None:
         self.label = label
+        #: A file with the same code, and with debug information if any was made.
+        self.path = path
         self.sections, self.symbols = parsed
         self.exports = {s.name: s for s in self.symbols if s.is_defined and not s.is_local}
         self._functions = {s.place: s for s in self.symbols if s.type == STT_FUNC and s.is_code}

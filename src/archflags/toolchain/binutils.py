@@ -13,18 +13,17 @@ from archflags.toolchain.programs import Command, run
 _APART = [f"--unique=.{kind}.*" for kind in ("text", "data", "bss", "rodata", "tdata", "tbss")]
 
 
-def _output(command: Command, purpose: str) -> str:
+def link_partially(
+    objects: Sequence[Path],
+    output: Path,
+    *,
+    dissolve_groups: bool = False,
+    strip_debug: bool = False,
+) -> None:
+    options = ["--force-group-allocation"] * dissolve_groups + ["--strip-debug"] * strip_debug
+    command: Command = ["ld.bfd", "-r", *_APART, *options, "-o", output, *objects]
     untranslated = {**os.environ, "LC_ALL": "C"}
-    return run(command, purpose=purpose, hint="Install GNU binutils.", env=untranslated).stdout
-
-
-def link_partially(objects: Sequence[Path], output: Path, *, dissolve_groups: bool = False) -> None:
-    options = ["--force-group-allocation"] * dissolve_groups
-    _output(["ld.bfd", "-r", *_APART, *options, "-o", output, *objects], "join the objects")
-
-
-def debug_info(path: Path) -> str:
-    return _output(["readelf", "--debug-dump=info", path], "read the debug information")
+    run(command, purpose="join the objects", hint="Install GNU binutils.", env=untranslated)
 
 
 def demangled(symbols: Iterable[str]) -> list[str]:

@@ -53,6 +53,9 @@ def buildable_tiers(
     if not above or _builds(command, compiler, features):
         return wanted, []
 
+    # A full disk, or a broken assembler, is no reason to drop a tier.
+    plain = [*command, "-c", "-x", "c", "-", "-o", os.devnull]
+    run(plain, purpose="compile an empty file", env=os.environ | PAST_THE_SHIMS)
     able = usable(features - {n for n in above if not _builds(command, compiler, closure([n]))})
     targets, messages = [], []
     for target in wanted:

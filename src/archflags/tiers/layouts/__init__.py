@@ -1,0 +1,1 @@
+"""Whether the types that code of two tiers can share are laid out alike."""
