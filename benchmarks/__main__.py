@@ -5,7 +5,7 @@ from pathlib import Path
 
 from archflags.fleet.capture import read_capture
 
-AREAS = ("resolve", "names", "builds", "hooks", "dispatch", "wheel", "audit", "verify")
+AREAS = ("resolve", "names", "builds", "hooks", "dispatch", "wheel", "audit", "images", "verify")
 
 areas = sys.argv[1:] or AREAS
 if unknown := set(areas) - set(AREAS):

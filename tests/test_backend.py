@@ -35,7 +35,7 @@ def test_meson_python_obeys_once_the_folder_of_a_native_build_is_gone(project):
     edit(project / "pyproject.toml", "[tool.archflags]", "[tool.other]")
     assert not works("mesonpy")
     edit(project / "pyproject.toml", "[tool.other]", "[tool.archflags]")
-    with pytest.raises(AssertionError, match="could reuse"):
+    with pytest.raises(AssertionError, match="earlier build"):
         works(BACKEND)
     shutil.rmtree(project / "build")
     assert works(BACKEND)

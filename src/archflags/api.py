@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from archflags.enforce.choice import chosen_fleet, this_machines_fleet
 from archflags.plan import model
 from archflags.plan.flags import flags_for
 from archflags.plan.resolve import load_plan
@@ -33,5 +34,8 @@ class Plan(model.Plan):
 
 
 def resolve(fleet: str | os.PathLike[str]) -> Plan:
-    """Read a fleet file. Raises ArchflagsError, with the file, line and cause, if it is bad."""
-    return Plan(*load_plan(Path(fleet)))
+    """Read a fleet file. Raises ArchflagsError, with the file, line and cause, if it is bad.
+
+    ARCHFLAGS_FLEET names another in its place. Its `off` gives the plan for this machine.
+    """
+    return Plan(*load_plan(chosen_fleet(Path(fleet)) or this_machines_fleet(Path(fleet))))

@@ -9,21 +9,25 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
+from archflags.enforce.choice import chosen_fleet
 from archflags.files import write_text
 from archflags.plan.resolve import load_plan
 from archflags.reporting import exit_on_error
+from archflags.templating import fill
 
 
 def _run(job: str, fleet: str, output: str = "") -> None:
-    plan = load_plan(Path(fleet))
     if job == "module":
         from archflags.emit.cmake import generate_local
 
-        write_text(Path(output), generate_local(plan))
+        chosen = chosen_fleet(Path(fleet))
+        write_text(
+            Path(output), generate_local(load_plan(chosen)) if chosen else fill("cmake/off.cmake")
+        )
     elif job == "refresh":
         from archflags.launcher.install import install
 
-        install(plan)
+        install(load_plan(Path(fleet)))
 
 
 if __name__ == "__main__":

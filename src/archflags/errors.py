@@ -9,6 +9,9 @@ from collections.abc import Iterable
 class ArchflagsError(Exception):
     """Bad input or a missing tool: where it is, the cause, and the way out."""
 
+    #: The exit status that it leads to.
+    status = 2
+
     def __init__(
         self,
         cause: str,

@@ -43,7 +43,7 @@ def parse_toml(data: bytes, path: Path) -> dict[str, Any]:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block succeeds."""
     target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    scratch = target.parent / f".{target.name[:100]}.{os.urandom(4).hex()}.tmp"
     try:
         if target.exists() and not target.is_file():
             raise ArchflagsError("it is not a regular file", "Give the path of a file.", path)
@@ -59,7 +59,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str, *, executable: bool = False) -> None:
     """Write atomically. An unchanged file keeps its time stamp, so that nothing rebuilds."""
-    data = text.encode()
+    data = text.encode(errors="surrogateescape")
     if path.is_file() and path.read_bytes() == data:
         return
     with replacing(path) as scratch:

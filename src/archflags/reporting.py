@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -39,8 +39,9 @@ def logger() -> logging.Logger:
 
 def progress(message: str) -> None:
     # One write, since threads report side by side.
-    sys.stderr.write(f"archflags: {message}\n")
-    sys.stderr.flush()
+    with suppress(OSError):
+        sys.stderr.write(f"archflags: {message}\n")
+        sys.stderr.flush()
 
 
 @contextmanager
@@ -50,4 +51,4 @@ def exit_on_error() -> Iterator[None]:
         yield
     except ArchflagsError as error:
         progress(f"error: {error}")
-        raise SystemExit(2) from None
+        raise SystemExit(error.status) from None

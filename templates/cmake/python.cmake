@@ -1,5 +1,6 @@
-# Sets `out` to a Python that has archflags.
-function(_archflags_python out)
+# Sets `out` to a Python that has archflags, or to nothing.
+function(_archflags_find_python out)
+  set(${out} "" PARENT_SCOPE)
   get_property(python GLOBAL PROPERTY _ARCHFLAGS_PYTHON)
   foreach(given "${python}" "${ARCHFLAGS_PYTHON}" "$ENV{ARCHFLAGS_PYTHON}")
     if(NOT given STREQUAL "")
@@ -26,7 +27,7 @@ function(_archflags_python out)
     list(APPEND candidates "${CMAKE_MATCH_1}/bin/${CMAKE_MATCH_3}")
   endif()
   foreach(python ${candidates} ${Python_EXECUTABLE} ${Python3_EXECUTABLE} python3 python)
-    execute_process(COMMAND "${python}" -c "import archflags.build"
+    execute_process(COMMAND "${python}" -c "import archflags.enforce"
       RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
     if(NOT failed)
       set_property(GLOBAL PROPERTY _ARCHFLAGS_PYTHON "${python}")
@@ -34,8 +35,15 @@ function(_archflags_python out)
       return()
     endif()
   endforeach()
-  message(FATAL_ERROR "archflags: found no Python that has archflags installed. "
-    "Put the archflags command on PATH, or name the Python: -DARCHFLAGS_PYTHON=/path/to/python")
+endfunction()
+
+function(_archflags_python out)
+  _archflags_find_python(python)
+  if(NOT python)
+    message(FATAL_ERROR "archflags: found no Python that has archflags installed. "
+      "Put the archflags command on PATH, or name the Python: -DARCHFLAGS_PYTHON=/path/to/python")
+  endif()
+  set(${out} "${python}" PARENT_SCOPE)
 endfunction()
 
 function(_archflags_bridge job fleet output)

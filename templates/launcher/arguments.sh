@@ -51,6 +51,35 @@ flatten() {
     }' "$@"
 }
 
+# Intel's -x names a CPU, where every other compiler's names a language.
+is_intel_cpu() {
+  case $1 in
+    [[:upper:]]* | host | *avx* | *sse* | *lake* | *well | *ridge | *rapids* | *mont* | *forest) ;;
+    *) false ;;
+  esac
+}
+
+from_intel() {
+  name=$(echo "$1" | tr '[:upper:]' '[:lower:]')
+  case $name in
+    host) flag=-march=native ;;
+    *avx512*) flag=-march=x86-64-v4 ;;
+    *avx2) flag=-march=x86-64-v3 ;;
+    avx | *sse*) flag=-m${name#atom_} ;;
+    *) flag=-march=$name ;;
+  esac
+}
+
+from_msvc() {
+  case $1 in
+    AVX512* | AVX10*) flag=-march=x86-64-v4 ;;
+    AVX2) flag=-march=x86-64-v3 ;;
+    AVX) flag=-mavx ;;
+    SSE4.2) flag=-msse4.2 ;;
+    *) flag= ;;
+  esac
+}
+
 # Sets $flag to GCC's spelling of a word that follows the option $2, and $kind to what it does.
 classify() {
   flag=$1
@@ -63,14 +92,17 @@ classify() {
     */-Ctarget-feature=+*) from_rust "${1#*+}" ;;
     */-tp=*) flag=-march=${1#-tp=} ;;
     */--machine[-=]*) flag=-m${1#--machine?} ;;
-    */-x[Hh][Oo][Ss][Tt]) flag=-march=native ;;
-    */-x*AVX512*) flag=-march=x86-64-v4 ;;
-    */-x*AVX2) flag=-march=x86-64-v3 ;;
-    */-xAVX | */-xSSE* | */-xSSSE3) flag=-m$(echo "${1#-x}" | tr '[:upper:]' '[:lower:]') ;;
-    */-x[[:upper:]]*) flag=-march=$(echo "${1#-x}" | tr '[:upper:]' '[:lower:]') ;;
+    -x/* | */-x?*) from_intel "${1#-x}" ;;
+    */[-/]arch:*) from_msvc "${1#?arch:}" ;;
+    */[-/]clang:*) flag=${1#?clang:} ;;
+    */-mcpu=*) [ "$zig" ] && flag=-march=${1#*=} ;;
   esac
   case $flag in
     -march=native | -march=native[+,]* | -march=host) flag=-march=native kind=march ;;
+    # conda's CFLAGS name this one for want of a fleet, and mean any x86-64 by it.
+    -march=nocona) flag=-march=native kind=march ;;
+    -march=x86_64*) flag=-march=x86-64${flag#*64} && case $flag in *_v?) flag=${flag%_*}-${flag##*_} ;; esac; kind=march ;;
+    -fast) kind=fast ;;
     -march=px) flag=-march=x86-64 kind=march ;;
     -march=*) kind=march ;;
     -mtune=* | -mcpu=*) kind=tune ;;
@@ -80,6 +112,10 @@ classify() {
     -mno-*) if look_up "-m${flag#-mno-}" && [ "$lacks" ]; then kind=switch; else kind=; fi ;;
     -m*=* | -m*[!a-z0-9.-]*) kind= ;;
     -m?*) kind=switch ;;
+    # Only the compiler knows what any other option enables, such as -specs= or --config=.
+    -[DUILlWOgfMiPEwvrsndtupc]*) case $flag in -specs=*) kind=switch ;; *) kind= ;; esac ;;
+    -*[!-A-Za-z0-9_=+./]* | -- | --help* | --print* | --version | --std=*) kind= ;;
+    -?*) if [ "$nvcc" ]; then kind=; else kind=switch; fi ;;
     *) kind= ;;
   esac
 }
@@ -87,10 +123,12 @@ classify() {
 notice() {
   classify "$@"
   case $flag in -march=native) native=$1 ;; -mtune=native | -mcpu=native) native=${native:-$1} ;; esac
+  case $2/$1 in -x/* | */-x?*) intel=$1 intel_flag=$flag ;; esac
   case $kind in
+    fast) fast=yes ;;
     march) march=$flag march_word=$1 ;;
     width) width=$flag && return ;;
-    switch) look_up "$flag" && [ -z "$lacks" ] && return; switches="$switches $flag" ;;
+    switch) look_up "$flag" && [ -z "$lacks$intel" ] && return; switches="$switches $flag" ;;
     '') [ "$tier" ] && notice_waiver "$1"; return ;;
   esac
   [ "$spot" = "$index:$2" ] || spot=$index:$2 spots="$spots $spot"
@@ -110,7 +148,7 @@ each_listed() {
 scan() {
   index=0 option='' spot='' spots='' native='' march='' switches='' width='' stage=link
   sources='' language='' output='' depends='' query='' host_compiler='' tracked=''
-  machine='' architectures='' final=
+  machine='' architectures='' final='' intel='' fast='' marked='' shared=
   for word do
     index=$((index + 1))
     case $option/$word in
@@ -123,7 +161,7 @@ scan() {
 scan_value() {
   case $option in
     -o) output=$word ;;
-    -x) language=${word#none} ;;
+    -x) if is_intel_cpu "$word"; then notice "$word" -x; else language=${word#none}; fi ;;
     -target) machine=--target=$word ;;
     -arch) [ "$nvcc" ] || architectures="$architectures $word" ;;
     -ccbin | --compiler-bindir) host_compiler=$word ;;
@@ -140,7 +178,11 @@ scan_word() {
     -o | -x | -target | -arch | -ccbin | --compiler-bindir | --compiler-options | -tp | -mllvm) option=$word ;;
     -[DUILlBTuze] | -M[FTQJ] | -include | -imacros | -isystem | -iquote | -idirafter) option=$word ;;
     -Xcompiler=* | --compiler-options=*) each_listed notice "${word#*=}" ;;
-    -Wp,*) each_listed notice "${word#-Wp,}" ;;
+    "-Wa,-defsym,$mark"*) marked=${word##*,} marked=${marked%=1} ;;
+    -Wp,* | -Wa,*msse2avx*) each_listed notice "${word#-W?,}" ;;
+    -shared) shared=yes ;;
+    /arch:* | /clang:*) notice "$word" '' ;;
+    /c) stage=-c ;;
     -X*=*) case $word in -Xopenmp-target=*) option=$word ;; esac ;;
     -X* | -isysroot | --sysroot | -include-pch | --param | -module | -module-dir) option=$word ;;
     -c | -S | -dc | --compile) [ $stage = text ] || stage=$word ;;
@@ -151,10 +193,11 @@ scan_word() {
     -ccbin=* | --compiler-bindir=*) host_compiler=${word#*=} ;;
     -DARCHFLAGS_FINAL*) final=yes ;;
     -DARCHFLAGS_FLEET_*) tracked=yes ;;
-    -m* | -tp=* | -x[[:upper:]]* | -xhost | --machine?*) notice "$word" '' ;;
     -o?*) output=${word#-o} ;;
-    -x?*) language=${word#-x} language=${language#none} ;;
-    -?*) [ "$tier" ] && notice_waiver "$word" ;;
+    -x?*) if is_intel_cpu "${word#-x}"; then notice "$word" ''; else language=${word#-x} language=${language#none}; fi ;;
+    -fast | -specs=* | -tp=* | -clang:*) notice "$word" '' ;;
+    -[fWOgs]*) [ "$tier" ] && notice_waiver "$word" ;;
+    -?*) notice "$word" '' ;;
     -) sources=$sources$word$nl ;;
     *) if [ "$language" ] || is_source "$word"; then sources=$sources$word$nl; fi ;;
   esac
@@ -163,7 +206,10 @@ scan_word() {
 # Whether a flag must go: native, what is in $unwanted, and any -march but the one that counts.
 is_unwanted() {
   classify "$@"
+  [ "$1" = "$intel" ] && kind=intel
   case $kind in
+    intel) ;;
+    fast) [ "$family" = icx ] ;;
     march) [ "$flag" != "$march" ] ;;
     tune) [ "${flag#*=}" = native ] || [ "$tier" ] ;;
     switch) case "$unwanted " in *" $flag "*) ;; *) false ;; esac ;;
@@ -208,7 +254,7 @@ rewrite() {
     eval "word=\${$place}"
     if [ "$option" = list ]; then
       case $word in
-        -Wp,*) lead=-Wp, length=1 ;;
+        -W?,*) lead=${word%%,*}, length=1 ;;
         -Xcompiler=* | --compiler-options=*) lead=${word%%=*}= length=1 ;;
         *) lead= ;;
       esac

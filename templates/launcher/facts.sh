@@ -1,8 +1,9 @@
 #!/bin/sh
 # Made by archflags. Usage: archflags-launcher [ccache] COMPILER ARGUMENTS...
-# Flags are split on purpose, every sh has -nt, and a fleet's patterns may overlap.
-# shellcheck disable=SC2086,SC3013,SC2221,SC2222
+# Flags are split on purpose, every sh has -nt, patterns may overlap, and eval calls functions.
+# shellcheck disable=SC2015,SC2046,SC2086,SC2221,SC2222,SC2317,SC3013
 id=@id@ fleet=@fleet@ target=@target@ tier=@tier@
+mark=@mark@ intel_only=@intel_only@
 allowed='@allowed@'
 pick_flags() {
   case $family in
@@ -17,3 +18,4 @@ who_lacks() {
 in_keep() { @keep@; }
 in_drop() { @drop@; }
 has_keep=@has_keep@
+@tuned@

@@ -63,6 +63,9 @@ choose_flags() {
     fail "$compiler cannot build $target" \
       "\`archflags resolve $fleet\` shows the compiler versions that can."
   fi
+  # zig has its own spelling of the levels, and no generic tuning. Nor has clang-cl.
+  [ "$zig" ] && level=-march=x86_64_v$level_number level=${level%_v1}
+  case ${compiler##*/} in clang-cl*) level=${level% -mtune=*} ;; esac
   [ "$ARCHFLAGS_LEVEL" ] || return
   extras='' lower=$ARCHFLAGS_LEVEL
   for flag in $ARCHFLAGS_LEVEL; do
@@ -92,12 +95,12 @@ launch() {
     export ARCHFLAGS_LAUNCHERS="${pending#*"$nl"}" ARCHFLAGS_ADDED=$added
     export ARCHFLAGS_LEVEL="$level" ARCHFLAGS_EXTRAS="$extras"
     pending=${pending%%"$nl"*}
-    eval "exec \"\$pending\" $wrappers \"\$compiler\" $first \"\$@\" $last"
+    eval "exec \"\$pending\" $wrappers \"\$compiler\" $zig $first \"\$@\" $last"
   fi
   export ARCHFLAGS_FINAL=1
-  [ "$verbose" ] && eval "set -- $wrappers \"\$compiler\" $first \"\$@\" $last" &&
+  [ "$verbose" ] && eval "set -- $wrappers \"\$compiler\" $zig $first \"\$@\" $last" &&
     tell "running $*" && exec "$@"
-  eval "exec $wrappers \"\$compiler\" $first \"\$@\" $last"
+  eval "exec $wrappers \"\$compiler\" $zig $first \"\$@\" $last"
 }
 
 # Applies the rules. It returns if the arguments need no change but for $first and $last.
@@ -119,6 +122,7 @@ hold() {
   # A probe for Intel's flag must fail where it would have, or the project takes GCC for icx.
   case $family/$native in gcc/-x* | clang/-x*) is_probe "$source" && return ;; esac
   [ "$march" = -march=native ] && march=
+  [ "$fast" ] && [ "$family" = icx ] && native=${native:--fast}
   find_unwanted
   [ "$unwanted" ] && decide
   # A tier replaces every -march, but one that a kept file needs.
@@ -139,25 +143,74 @@ hold() {
     probe) [ $stage = text ] || poison; record probe "$culprit" "$source" ;;
     keep) last="$last ${nvcc:+-Xcompiler=}-fno-lto"; record keep "$culprit" "$source" ;;
   esac
+  # With Intel's -x, a program refuses to start on any other vendor's CPU.
+  if [ -z "$intel" ]; then :
+  elif [ "$intel_only" ] || [ "$family" != icx ] || [ "$action" = keep ]; then intel=
+  else
+    case "$unwanted -march=native " in *" $intel_flag "*) ;; *) last="$last $intel_flag" native=$intel ;; esac
+  fi
   [ "$action" = drop ] || unwanted=
   if [ "$native" ] && ! is_probe "$source"; then record replace "$native" "$source"
-  elif [ "$sources" ]; then record compile "" "$source"
+  elif [ "$sources" ]; then record compile "$march" "$source"
   fi
 
-  [ "$tier" ] && ! only_assembles && add_tier_flags
+  [ "$tier" ] && ! only_assembles && add_tier_flags "$@"
+  [ "$zig" ] && tuning=${tuning#-mtune=generic}
+  [ "$fast" ] && [ "$family" = icx ] && tuning="$tuning -ipo -O3 -static -fp-model=fast"
   if only_assembles || { [ "$narrow" ] && [ -z "$asked" ]; }; then :
   elif [ "$march" ]; then lead_with $extras $tuning
-  elif [ "$sources$query$asked" ]; then lead_with $level $extras $tuning
+  elif [ "$sources$query$asked$zig$fast" ]; then lead_with $level $extras $tuning
   fi
   # A header that changes with the fleet gets into the depfile, so that Make and Ninja rebuild.
+  case $output/${compiler##*/} in bazel-out/* | */clang-cl*) tracked=yes ;; esac
   [ "$depends" ] && [ -z "$tracked" ] && [ -f "$home/fleet.h" ] && takes_headers &&
     last="$last -include \"\$home/fleet.h\""
+  [ $stage = -c ] && add_marks
 
   changed=
   rewrite "$@" && changed=yes && eval "set -- $words"
   explain "$source" "$removed" "$first"
   [ "$action" = keep ] && [ -z "$ARCHFLAGS_KEPT" ] && compile_kept "$@"
+  [ $stage = link ] && hold_link "$@"
   [ -z "$changed" ] || launch "$@"
+}
+
+# Leaves $mark in the object, with which it travels into archives and caches.
+add_marks() {
+  [ "$sources" ] && ! is_probe "$source" || return
+  made=${source##*/} made=${output:-${made%.*}.o}
+  case $made in /*) ;; *) made=$PWD/$made ;; esac
+  case $language/$source in assembler* | /*.[sS] | /*.sx) record assembly "$made" "$source"; return ;; esac
+  record object "$made" "$source"
+  marks=$mark
+  [ "$action" = keep ] && marks=$mark.kept
+  [ -e /proc/cpuinfo ] && case $family$nvcc/${compiler##*/} in
+    */clang-cl* | */flang* | */ifx*) ;;
+    gcc/*) [ "$marked" = "$marks" ] || last="$last -Wa,-defsym,$marks=1" ;;
+    gccyes/*) last="$last -Xcompiler=-Xassembler,-defsym=$marks=1" ;;
+    # Clang's own assembler takes -defsym only in some versions.
+    clang/* | icx/*) [ "$version" -lt 80000 ] || last="$last -Xclang -record-command-line -Xclang $marks" ;;
+  esac
+}
+
+hold_link() {
+  case " $*" in *.o" "* | *.o | *.a" "* | *.a | *" -l"*) ;; *) [ "$sources" ] || return ;; esac
+  case " $* " in *" -r "* | *" -### "* | *" --version "* | *" -print-"*) return ;; esac
+  output=${output:-a.out}
+  [ -d "$home/links" ] && ! is_probe "${source:-/}" && [ "$action" != probe ] || return
+  [ "$shared" ] && [ "$ARCHFLAGS_GUARD" ] && [ -z "$pending$tier$nvcc$narrow" ] && add_guard
+  record_link "$@"
+  [ "$ARCHFLAGS_LOG$tier" ] || link_and_check "$@"
+}
+
+# Under the Python hooks, a library that is loaded below the baseline says so.
+add_guard() {
+  guard=$notes$program/guard.o
+  if ! [ -f "$guard" ]; then
+    mkdir -p "${guard%/*}" && ask $lowest -O1 -fPIC -c -x c "$ARCHFLAGS_GUARD" -o "$guard.$$" &&
+      mv -f "$guard.$$" "$guard" || return
+  fi
+  last="$last ${language:+-x none }\"\$guard\""
 }
 
 compile_kept() {
@@ -188,25 +241,37 @@ without_ours() {
 
 # Adds a launcher to those that see the command after this one.
 add_pending() {
+  case $1 in */rules-$id/archflags-launcher) return ;; esac
   case $nl$self$nl$pending in *"$nl$1$nl"*) ;; *) pending=$pending$1$nl ;; esac
 }
 
 # ---- Start
 
+case ${1##*/}/$2 in
+  go/* | conan/* | bazel/* | bazelisk/*) run_tool "$@" ;;
+  zig/cc | zig/c++) ;;
+  zig/*) run_tool "$@" ;;
+esac
 case $PATH in */archflags-shims-*) without_ours "$PATH" && PATH=$rest ;; esac
 case $COMPILER_PATH in */archflags-tripwire*)
   without_ours "$COMPILER_PATH" && COMPILER_PATH=$rest && [ -z "$rest" ] && unset COMPILER_PATH
   without_ours "$CPATH" && CPATH=$rest && [ -z "$rest" ] && unset CPATH
 esac
-[ "$ARCHFLAGS_FINAL" ] && [ "$1" != --flags ] && exec "$@"
-[ -z "$tier" ] && [ "$ARCHFLAGS_TIER_LAUNCHER" ] && exec "$ARCHFLAGS_TIER_LAUNCHER" "$@"
+case $1 in --*) ;; *) [ "$ARCHFLAGS_FINAL" ] && exec "$@" ;; esac
+[ -z "$tier" ] && [ "$ARCHFLAGS_TIER_LAUNCHER" ] && [ "$1" != --sum ] && exec "$ARCHFLAGS_TIER_LAUNCHER" "$@"
 
 # A shim sources this file. An installed launcher has files beside it.
 self=${archflags_launcher:-$0} home=${self%/*} root=$PWD
 notes=${XDG_CACHE_HOME:-$HOME/.cache}/archflags/notes/$id
 [ -f "$home/fleet-folder" ] && IFS= read -r root <"$home/fleet-folder" && notes=$home/notes/$id
+[ "$ARCHFLAGS_LOG" ] && notes=$ARCHFLAGS_LOG.notes/$id
 # shellcheck source=/dev/null
 [ -f "$home/watch.sh" ] && . "$home/watch.sh"
+
+case $1 in
+  --sum) sum_inputs; exit ;;
+  --check) check_folder; exit ;;
+esac
 
 # With --flags, print what the compiler would get: nothing if it builds for another target.
 reporting=
@@ -227,8 +292,13 @@ while [ $position -gt 1 ]; do
   position=$((position - 1))
 done
 compiler=$1
+nvcc='' zig=
+case ${compiler##*/} in nvcc*) nvcc=yes ;; zig) zig=$2 && shift ;; esac
 shift $((1 + ${ARCHFLAGS_ADDED:-0}))
-case ${compiler##*/} in nvcc*) nvcc=yes ;; *) nvcc= ;; esac
+if [ "$nvcc" ] && [ "$NVCC_PREPEND_FLAGS$NVCC_APPEND_FLAGS" ]; then
+  set -- $NVCC_PREPEND_FLAGS "$@" $NVCC_APPEND_FLAGS
+  unset NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS
+fi
 IFS=$nl
 for other in $ARCHFLAGS_LAUNCHERS; do add_pending "$other"; done
 unset IFS

@@ -23,6 +23,11 @@ scan_rust() {
 
 rust_host() { ask -vV | sed -n 's/^host: //p'; }
 
+add_rust_guard() {
+  flags=$last machine='' lowest=-march=x86-64 language=
+  locate cc && add_guard && last="$flags \"-Clink-arg=\$guard\""
+}
+
 hold_rust() {
   case " $* " in *" -vV "* | *" --version --verbose "* | *" --verbose --version "*)
     report_rust_version "$@"
@@ -30,16 +35,13 @@ hold_rust() {
   option='' machine='' switches='' native='' source='' family=rustc version=0 unwanted=
   scan_rust "$@"
   IFS=$nl
-  # shellcheck disable=SC2046
   for response do case $response in @*) scan_rust $(cat "${response#@}") ;; esac; done
   unset IFS
   [ "$machine" ] || { locate "$compiler" && recall rust_host && machine=$answer; }
   case ${machine##*/} in x86_64*) ;; *) return ;; esac
   choose_flags
-  IFS=,
-  set -- $switches
-  unset IFS
-  for switch do
+  [ "$switches" ] && switches=$(echo "$switches" | tr , ' ')
+  for switch in $switches; do
     case $switch in +*) from_rust "${switch#+}" ;; *) continue ;; esac
     look_up "$flag" || case $flag in -mavx* | -mamx*) lacks=${flag#-m} ;; *) continue ;; esac
     [ "$lacks" ] && culprit=-Ctarget-feature=$switch feature=$lacks unwanted="$unwanted,-${switch#+}"
@@ -58,6 +60,9 @@ hold_rust() {
     if [ "$native" ]; then record replace "$native" "$source"; else record compile "" "$source"; fi
   fi
   [ "$pending" ] || last="$last $level $extras"
+  case " $* " in *"type cdylib "*)
+    [ "$ARCHFLAGS_GUARD" ] && [ -z "$pending$tier" ] && add_rust_guard
+  esac
   [ "$tier" ] && map_paths --remap-path-prefix
   explain "$source" "$native" "$level $extras"
 }

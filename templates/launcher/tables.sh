@@ -1,4 +1,5 @@
 # The lines above describe one fleet, and all that follows is the same for every fleet.
+#   $mark        the symbol that each object gets, by which later links and checks know it
 #   $allowed     the features that code may use
 #   pick_flags   sets $level and $extras for a compiler's $family and $version
 #   who_lacks    sets $hosts to the start of a sentence about a feature
@@ -6,6 +7,7 @@
 set -f
 nl='
 '
+level_number=${mark#*_v} level_number=${level_number%_*}
 
 # ---- Tables
 

@@ -1,12 +1,20 @@
 #!/bin/sh
-# Made by archflags. GCC runs this in place of its cc1 when no launcher saw the command.
+# Made by archflags. GCC runs this in place of its cc1 or collect2 when no launcher saw the command.
 # shellcheck disable=SC2016
-case $COLLECT_GCC_OPTIONS in
+case ${0##*/}/$COLLECT_GCC_OPTIONS in
+  collect2/*) ;;
   *"'-march=native'"*)
     echo 'archflags: error: @message@' >&2
     exit 1
     ;;
 esac
+if [ "${0##*/}" = collect2 ] && [ "$ARCHFLAGS_LOG" ]; then
+  before=
+  for word do
+    [ "$before" = -o ] && printf 'unheld\t%s\t%s\n' "$PWD" "$word" >>"$ARCHFLAGS_LOG"
+    before=$word
+  done 2>/dev/null
+fi
 while case $COMPILER_PATH in */archflags-tripwire*) ;; *) false ;; esac do
   COMPILER_PATH=${COMPILER_PATH#*/archflags-tripwire} COMPILER_PATH=${COMPILER_PATH#:}
 done

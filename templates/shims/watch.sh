@@ -3,8 +3,11 @@
 case $nl$ARCHFLAGS_LAUNCHERS$nl$ARCHFLAGS_WATCHED$nl in
   *"$nl$self$nl"*) ;;
   *)
+    stamp=0
     for watched in @watched@; do
-      [ "$watched" -nt "$home/checked" ] || continue
+      stamp=$((stamp + 1))
+      [ "$watched" -nt "$home/dates/$stamp" ] ||
+        { [ "$watched" -ot "$home/dates/$stamp" ] && [ -e "$watched" ]; } || continue
       @refresh@ || fail "$watched changed after this build folder was configured" \
         "Run the build under \`archflags exec\` again."
       export ARCHFLAGS_WATCHED="$ARCHFLAGS_WATCHED$nl$self"

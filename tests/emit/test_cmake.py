@@ -154,3 +154,88 @@ def test_the_fleets_facts_come_first_and_the_rest_is_fixed(tmp_path, kind):
     assert "old-vm" in parts[0][0]
     assert parts[0][0].count("\n") < 80
     assert max(len(line) for text in texts for line in text.splitlines()) < 260
+
+
+DOT = "int dot(int *a, int n) { int s = 0; while (n--) s += a[n] * a[n]; return s; }\n"
+CALLS_DOT = "int dot(int *, int), a[64]; int main(int n, char **w) { return dot(a, 63 + n); }"
+
+
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_what_the_build_made_is_checked(tmp_path, generator):
+    lists = f"""{HEAD}add_executable(main main.c)
+    target_link_libraries(main ${{CMAKE_SOURCE_DIR}}/libdot.a)
+    add_custom_target(own ALL COMMAND gcc -O3 ${{FLAG}} -shared ../dot.c -o own.so)
+    """
+    write(tmp_path, {"CMakeLists.txt": lists, "main.c": CALLS_DOT, "dot.c": DOT})
+    include, folder = emit(tmp_path, CORE2), tmp_path / "b"
+    for archive, own, fault in (("-mavx2", "", "libdot.a(dot.o)"), ("", "-mavx2", "own.so")):
+        run("sh", "-ec", f"cc -O3 {archive} -c dot.c; ar rc libdot.a dot.o", cwd=tmp_path)
+        configure(tmp_path, folder, include, f"-DFLAG={own}", generator=generator)
+        failed = build(folder, check=False)
+        assert failed.returncode
+        assert fault in failed.stdout + failed.stderr
+    configure(tmp_path, folder, "-DFLAG=", generator=generator)
+    built = build(folder)
+    assert "held the build to x86-64: checked 2 files" in built.stdout + built.stderr
+
+
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_an_external_project_follows_a_fleet_that_is_moved_in_with_an_old_date(tmp_path, generator):
+    lists = f"""{HEAD}include(ArchFlags)
+    archflags_apply()
+    add_subdirectory(third)
+    """
+    external = """include(ExternalProject)
+    ExternalProject_Add(inner SOURCE_DIR ${CMAKE_SOURCE_DIR}/inner
+      BINARY_DIR ${CMAKE_BINARY_DIR}/in INSTALL_COMMAND "")
+    """
+    write(tmp_path, {"third/CMakeLists.txt": external})
+    inner = {"inner/CMakeLists.txt": HEAD + PROGRAM, "inner/level.c": SAYS_LEVEL}
+    write(tmp_path, {"CMakeLists.txt": lists, "old.yaml": CORE2, "fleet.yaml": HASWELL, **inner})
+    path = archflags("cmake-dir").stdout.strip()
+    configure(tmp_path, tmp_path / "b", f"-DCMAKE_MODULE_PATH={path}", generator=generator)
+    build(tmp_path / "b")
+    assert run(tmp_path / "b/in/level").stdout == "v3\n"
+    (tmp_path / "old.yaml").replace(tmp_path / "fleet.yaml")
+    assert build(tmp_path / "b", check=False).returncode
+    build(tmp_path / "b")
+    assert run(tmp_path / "b/in/level").stdout == "v1\n"
+
+
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_a_build_folders_name_stays_text(tmp_path, generator):
+    write(tmp_path, {"CMakeLists.txt": HEAD + PROGRAM, "level.c": SAYS_LEVEL})
+    folder = tmp_path / "b `touch made` $HOME"
+    configure(tmp_path, folder, emit(tmp_path, CORE2), generator=generator)
+    build(folder)
+    assert run(folder / "level").stdout == "v1\n"
+    assert not list(tmp_path.rglob("made"))
+
+
+def test_an_exported_target_hands_on_no_native_flag(tmp_path):
+    lists = f"""{HEAD}add_library(a STATIC level.c)
+    target_compile_options(a PUBLIC -march=native -DKEPT $<$<CONFIG:Release>:-mtune=native>)
+    install(TARGETS a EXPORT a)
+    install(EXPORT a DESTINATION .)
+    """
+    write(tmp_path, {"CMakeLists.txt": lists, "level.c": SAYS_LEVEL})
+    configure(tmp_path, tmp_path / "b", emit(tmp_path, CORE2))
+    build(tmp_path / "b")
+    run(CMAKE, "--install", tmp_path / "b", "--prefix", tmp_path / "out")
+    exported = (tmp_path / "out/a.cmake").read_text()
+    assert "-DKEPT" in exported
+    assert "native" not in exported
+
+
+def test_a_cargo_target_obeys(tmp_path):
+    lists = f"{HEAD}add_custom_target(rust ALL COMMAND cargo build -q --offline)"
+    files = {
+        "CMakeLists.txt": lists,
+        "Cargo.toml": '[package]\nname = "p"\nversion = "0.1.0"\n',
+        ".cargo/config.toml": 'build.rustflags = ["-Ctarget-cpu=native"]',
+        "src/main.rs": 'fn main() { assert!(!cfg!(target_feature = "avx")); }',
+    }
+    need("cargo")
+    configure(write(tmp_path, files), tmp_path / "b", emit(tmp_path, CORE2))
+    build(tmp_path / "b")
+    run(tmp_path / "target/debug/p")

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support import need, run, write
@@ -82,3 +84,27 @@ def test_a_hosts_name_stays_text(project):
 
 def test_shellcheck_finds_nothing(project):
     run(need("shellcheck"), project / "env.sh", emit("go", V3, project / "go.sh"))
+
+
+@pytest.mark.parametrize("path", [os.environ["PATH"], os.defpath], ids=["installed", "absent"])
+def test_a_stale_object_is_never_linked(project, path):
+    run("cc", "-O3", "-march=native", "-c", "main.c", cwd=project)
+    failed = sourced(project, "cc main.o -o main", env={"PATH": path}, check=False)
+    assert "earlier build" in failed.stderr
+    assert not (project / "main").exists()
+    sourced(project, "cc -O3 -march=native -c main.c; cc main.o -o main", env={"PATH": path})
+    assert runs_on("core2duo", project / "main")
+
+
+@pytest.mark.parametrize("cache", ["a:b", "/proc/none"])
+def test_a_cache_that_cannot_serve_is_passed_over(project, tmp_path, cache):
+    env = {"XDG_CACHE_HOME": tmp_path / cache}
+    sourced(project, "gcc -O3 -march=native main.c -o main", env=env)
+    assert runs_on("core2duo", project / "main")
+
+
+def test_a_deleted_cache_lets_no_compile_through(project, tmp_path):
+    script = 'rm -r "$XDG_CACHE_HOME"; gcc -march=native -c main.c'
+    failed = sourced(project, script, env={"XDG_CACHE_HOME": tmp_path / "cache"}, check=False)
+    assert "Source its file again" in failed.stderr
+    assert not (project / "main.o").exists()

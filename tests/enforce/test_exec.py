@@ -70,7 +70,7 @@ def test_the_summary_gives_the_line_to_add(project):
     assert "replaced -march=native in 1 file\n  refused -mavx2 in level.c" in failed.stderr
     fleet_file(project, CORE2 + failed.stderr.splitlines()[-1].strip())
     assert "dropped -mavx2 from level.c" in under("sh", "-c", script).stderr
-    assert "no compile was seen" in under("true").stderr
+    assert "not checked" in under("true").stderr
 
 
 def test_status_and_signals_pass_through():
@@ -240,5 +240,5 @@ def test_verbose_shows_each_program_and_each_changed_flag(options, env):
     assert (
         lines[1] == "archflags: safe.c: removed -march=native; added -march=x86-64 -mtune=generic"
     )
-    assert lines[2].endswith("/cc -march=x86-64 -mtune=generic -c safe.c")
+    assert "/cc -march=x86-64 -mtune=generic -c safe.c" in lines[2]
     assert "running" not in archflags(*build).stderr

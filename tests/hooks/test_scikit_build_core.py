@@ -46,23 +46,20 @@ def test_a_kept_build_folder_follows_the_table_and_the_fleet(project):
     assert works()
 
 
-def test_an_sdist_holds_the_fleet_and_its_wheel_obeys(project):
+def test_an_sdist_holds_the_resolved_fleet_and_no_capture(project):
     write(
         project,
         {
             "fleet.yaml": "hosts: [{capture: captures/*.txt}]",
             "captures/old.txt": "flags : fpu mmx fxsr sse sse2 lm pni ssse3 cx16 lahf_lm\n",
-            ".gitignore": "*.txt\n!CMakeLists.txt\n",
         },
     )
     result = build(project)
-    assert announcements(result) == [
-        "archflags: holding this build to x86-64, for the 1 host of fleet.yaml. "
-        "For `uv sync` to notice a change, add captures/old.txt to tool.uv.cache-keys"
-    ]
+    assert announcements(result) == ["archflags: building for x86-64, for the 1 host of fleet.yaml"]
     with tarfile.open(project / "dist/checksum-1.0.tar.gz") as sdist:
         names = sdist.getnames()
-    assert names.count("checksum-1.0/captures/old.txt") == 1
+        assert b"old" not in sdist.extractfile("checksum-1.0/fleet.yaml").read()
+    assert "checksum-1.0/captures/old.txt" not in names
     assert names.count("checksum-1.0/fleet.yaml") == 1
     assert runs_on_core2(unpacked_wheel(project))
 
@@ -76,6 +73,10 @@ def test_an_editable_install_and_its_rebuilds_obey(project):
     assert runs_on_core2(site)
     run("cmake", "--build", project / "build", "--clean-first")
     assert runs_on_core2(project / "build")
+    for fleet, works in ((V3, False), (CORE2, True)):
+        write(project, {"fleet.yaml": fleet})
+        run("cmake", "--build", project / "build")
+        assert runs_on_core2(project / "build") == works
 
 
 def test_the_projects_own_settings_stay(project):
@@ -120,3 +121,14 @@ def test_a_build_that_no_hook_reached_stops(project):
     assert "the hook did not run" in result.stderr
     run(sys.executable, "-c", code, cwd=project)
     assert runs_on_core2(unpacked_wheel(project))
+
+
+def test_uv_sync_stops_until_it_would_notice_a_changed_fleet(project):
+    text = (project / "pyproject.toml").read_text().partition("[tool.uv]")[0]
+    write(project, {"pyproject.toml": text})
+    hook = "import scikit_build_core.build as b; b.build_editable('builds-v0')"
+    write(project, {"uv.lock": ""})
+    stopped = run(sys.executable, "-c", hook, cwd=project, env={"UV": "uv"}, check=False).stderr
+    line = stopped[stopped.index("cache-keys = ") :]
+    write(project, {"pyproject.toml": f"{text}[tool.uv]\n{line}"})
+    run(sys.executable, "-c", hook, cwd=project, env={"UV": "uv"})

@@ -7,7 +7,7 @@ import pytest
 from archflags.isa.levels import Target
 from archflags.launcher.environment import build_environment
 from archflags.plan.resolve import load_plan
-from support import EXAMPLES, need, run, write
+from support import EXAMPLES, need, qemu, run, write
 from support.python_builds import (
     CORE2,
     TABLE,
@@ -140,7 +140,7 @@ def test_a_setup_py_that_runs_cmake_first_of_all(project):
     assert not runs_on_core2(project / "build")
 
 
-def test_a_cmake_folder_from_before_the_table_must_be_cleaned(project):
+def test_a_cmake_folder_from_before_the_table_is_rebuilt(project):
     with_cmake(project, BEFORE_SETUP)
     edit(project / "CMakeLists.txt", "include(ArchFlags)", "")
     edit(project / "CMakeLists.txt", "set(CMAKE_C_COMPILER_LAUNCHER env)", "")
@@ -148,13 +148,11 @@ def test_a_cmake_folder_from_before_the_table_must_be_cleaned(project):
     setup_py(project, "--version")
     assert not runs_on_core2(project / "build")
     edit(project / "pyproject.toml", "# no table\n", TABLE)
-    assert "checksum.c.o" in setup_py(project, "--version", check=False).stderr
-    shutil.rmtree(project / "build")
     setup_py(project, "--version")
     assert runs_on_core2(project / "build")
 
 
-def test_what_make_left_for_another_fleet_stops_the_build_and_is_not_touched(project):
+def test_make_rebuilds_when_the_fleet_changes_and_only_then(project):
     makefile = "checksum.so: checksum.c\n\tgcc -shared -fPIC -O3 -march=native -I$(H) $< -o $@\n"
     script = "import os, sysconfig\nos.system('make H=' + sysconfig.get_path('include'))"
     files = {"Makefile": makefile, "setup.py": script, "fleet.yaml": V3}
@@ -164,11 +162,10 @@ def test_what_make_left_for_another_fleet_stops_the_build_and_is_not_touched(pro
     assert not runs_on_core2(project)
     assert "up to date" in setup_py(project).stdout
     write(project, {"fleet.yaml": CORE2})
-    made = (project / "checksum.so").stat().st_mtime_ns
-    assert "checksum.so" in setup_py(project, check=False).stderr
-    assert (project / "checksum.so").stat().st_mtime_ns == made
-    (project / "checksum.so").unlink()
+    blob = write(project, {"vendor/blob.o": ""}) / "vendor/blob.o"
+    before = blob.stat()
     setup_py(project)
+    assert blob.stat().st_ctime_ns == before.st_ctime_ns
     assert runs_on_core2(project)
 
 
@@ -197,7 +194,7 @@ def test_a_build_for_a_tier_gets_the_tier(project):
         "static PyObject",
         "#ifndef __AVX2__\n#error\n#endif\nstatic PyObject",
     )
-    assert "to the tier" in setup_py(project, "build_ext", env=tier).stderr
+    assert "for the tier" in setup_py(project, "build_ext", env=tier).stderr
 
 
 def test_a_misspelt_key_ends_the_build(project):
@@ -229,3 +226,47 @@ print(sum(dist.name == "archflags" for dist in m.distributions()))"""
 def test_a_broken_pyproject_without_the_table_is_not_our_business(project):
     write(project, {"pyproject.toml": "a fleet, archflags [", "setup.py": "print('ran')"})
     assert setup_py(project).stdout == "ran\n"
+
+
+@pytest.mark.parametrize("frontend", [["-m", "build", "-wnx"], ["setup.py", "bdist_wheel"]])
+def test_a_native_archive_leaves_no_wheel(project, frontend):
+    kernel = "int k(int *a, int n) { int s = 0; while (n--) s += a[n] * a[n]; return s; }"
+    write(project, {"k.c": kernel})
+    run("sh", "-ec", "cc -O3 -fPIC -march=native -c k.c; ar rc libk.a k.o", cwd=project)
+    linked = '"-march=native"], extra_link_args=["-Wl,-u,k", "libk.a"]'
+    edit(project / "setup.py", '"-march=native"]', linked)
+    done = run(sys.executable, *frontend, cwd=project, check=False)
+    assert done.returncode == 1
+    assert "an object from an earlier build: libk.a(k.o)" in done.stdout + done.stderr
+    assert not list(project.glob("dist/*.whl"))
+
+
+def test_a_build_folder_outside_the_project_is_not_reused(project, tmp_path):
+    write(project, {"setup.cfg": f"[build]\nbuild_base = {tmp_path}/outside\n"})
+    for choice, works in (("off", False), ("", True)):
+        call_backend(project, BACKEND, "build_wheel", "dist", env={"ARCHFLAGS_FLEET": choice})
+        assert runs_on_core2(unpacked_wheel(project)) == works
+
+
+def test_an_sdist_takes_a_fleet_from_outside_and_its_builder_may_choose_another(project, tmp_path):
+    (project / "fleet.yaml").unlink()
+    write(tmp_path, {"fleet.yaml": "hosts: [{name: secret, cpu: haswell}]", "old.yaml": CORE2})
+    edit(project / "pyproject.toml", 'fleet = "fleet.yaml"', 'fleet = "../fleet.yaml"')
+    setup_py(project, "sdist")
+    shutil.unpack_archive(project / "dist/checksum-1.0.tar.gz", tmp_path / "elsewhere")
+    unpacked = tmp_path / "elsewhere/checksum-1.0"
+    assert "secret" not in (unpacked / "archflags-fleet.yaml").read_text()
+
+    call_backend(unpacked, BACKEND, "build_wheel", "dist")
+    below = qemu("core2duo", sys.executable, "-Sc", "import checksum", cwd=unpacked_wheel(unpacked))
+    assert below.returncode == 1
+    assert "built for x86-64-v3, and this CPU lacks" in below.stderr
+    choice = {"ARCHFLAGS_FLEET": tmp_path / "old.yaml"}
+    call_backend(unpacked, BACKEND, "build_wheel", "dist", env=choice)
+    assert runs_on_core2(unpacked_wheel(unpacked))
+
+
+def test_a_frontend_that_goes_unnoticed_is_held_by_the_entry_point(project):
+    write(project, {"frontend.py": "import setuptools.build_meta as b; b.build_wheel('dist')"})
+    assert "checked" in run(sys.executable, "frontend.py", cwd=project).stderr
+    assert runs_on_core2(unpacked_wheel(project))

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from archflags.errors import ArchflagsError
-from archflags.hooks.project import files_for_sdist, plan_for
-from archflags.hooks.table import find_table, unwatched_by_uv
+from archflags.fleet.machine import this_host
+from archflags.hooks.project import plan_for
+from archflags.hooks.table import find_table
 from support import run, write
 from support.python_builds import CORE2, TABLE
 
@@ -71,44 +72,30 @@ def test_a_mistake_is_an_error(text, line, words):
     assert words in str(caught.value)
 
 
-@pytest.mark.parametrize("files", [{}, {"fleet.yaml": "hosts: [{capture: captures/*.txt}]"}])
-def test_an_sdist_without_the_fleet_or_a_capture_says_so(tmp_path, files):
-    write(tmp_path, {"pyproject.toml": TABLE, "PKG-INFO": "", **files})
-    with pytest.raises(ArchflagsError, match="An sdist must hold"):
+def test_an_sdist_without_its_fleet_says_how_to_build_it(tmp_path, monkeypatch):
+    write(tmp_path, {"pyproject.toml": TABLE, "PKG-INFO": ""})
+    with pytest.raises(ArchflagsError, match="Set ARCHFLAGS_FLEET"):
         plan_for(find_table())
+    monkeypatch.setenv("ARCHFLAGS_FLEET", "this-machine")
+    assert plan_for(find_table()).common == this_host().features
 
 
-def test_files_outside_the_project_stay_out_of_its_sdist(tmp_path, monkeypatch):
-    capture = "flags : fpu sse sse2 lm pni\n"
-    fleet = "hosts: [{capture: [../in.txt, ../../out.txt]}]"
-    table = TABLE.replace("fleet.yaml", "ci/fleet.yaml")
-    files = {"p/pyproject.toml": table, "p/ci/fleet.yaml": fleet, "p/in.txt": capture}
-    monkeypatch.chdir(write(tmp_path, {**files, "out.txt": capture}) / "p")
-    assert files_for_sdist(plan_for(find_table())) == ["ci/fleet.yaml", "in.txt"]
-
-
-@pytest.mark.parametrize(
-    ("settings", "lock", "unwatched"),
-    [
-        ("", False, []),
-        ("", True, ["fleet.yaml", "ci/a.txt"]),
-        ('cache-keys = ["./fleet.yaml", { git = true }]', False, ["ci/a.txt"]),
-        ('cache-keys = [{ file = "**/*.yaml" }, { file = "ci/*" }]', True, []),
-    ],
-)
-def test_files_that_uv_does_not_watch(tmp_path, settings, lock, unwatched):
-    write(tmp_path, {"pyproject.toml": f"{TABLE}[tool.uv]\n{settings}"})
-    if lock:
-        Path("uv.lock").touch()
-    assert unwatched_by_uv(find_table(), ["fleet.yaml", "ci/a.txt"]) == unwatched
+def test_on_another_architecture_the_build_is_left_alone(tmp_path, monkeypatch):
+    write(tmp_path, {"pyproject.toml": TABLE, "fleet.yaml": CORE2})
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    assert plan_for(find_table()) is None
 
 
 _ALL_HOOKS = """
 import os, sys
 before = dict(os.environ)
+import runpy
 from archflags.hooks import setuptools, startup
-setuptools.finalize(None), startup.start("setup.py")
-print(bool(setuptools.find_files()), os.environ != before, *sys.modules)
+def report(*_, **__):
+    print(os.environ != before, *sys.modules, flush=True)
+    os._exit(0)
+runpy.run_path = report
+startup.start("setup.py"), setuptools.finalize(None), report()
 """
 
 
@@ -116,12 +103,12 @@ def test_without_the_table_the_hooks_do_and_load_nothing(tmp_path):
     write(tmp_path, {"pyproject.toml": '[project]\nname = "x"'})
     result = run(sys.executable, "-c", _ALL_HOOKS)
     words = result.stdout.split()
-    assert (words[:2], result.stderr) == (["False"] * 2, "")
+    assert (words[:1], result.stderr) == (["False"], "")
     assert not {"tomllib", "tomli", "yaml", "archflags.plan"} & set(words)
 
 
 def test_with_the_table_they_load_nothing_heavy(tmp_path):
     write(tmp_path, {"pyproject.toml": TABLE, "fleet.yaml": CORE2})
     words = run(sys.executable, "-c", _ALL_HOOKS).stdout.split()
-    assert words[:2] == ["True"] * 2
+    assert words[:1] == ["True"]
     assert not {"typer", "jinja2", "numpy", "cpuinfo"} & set(words)

@@ -4,7 +4,7 @@ import shutil
 import sys
 import zipfile
 
-from support import EXAMPLES, run
+from support import EXAMPLES, qemu, run
 from support.emulation import runs_on
 
 TABLE = '[tool.archflags]\nfleet = "fleet.yaml"\n'
@@ -42,7 +42,7 @@ def build(project, *arguments, **options):
 
 def announcements(result):
     lines = (result.stdout + result.stderr).splitlines()
-    return [line.strip() for line in lines if "archflags: holding" in line]
+    return [line.strip() for line in lines if "archflags: building for" in line and "host" in line]
 
 
 def unpacked_wheel(project):
@@ -54,5 +54,7 @@ def unpacked_wheel(project):
 
 
 def runs_on_core2(folder):
-    """Whether the module in this folder works or dies of SIGILL. Anything else fails the test."""
+    """Whether the module in this folder works, or else is stopped by SIGILL or its guard."""
+    if "this CPU lacks" in qemu("core2duo", sys.executable, "-Sc", _CHECK, cwd=folder).stderr:
+        return False
     return runs_on("core2duo", sys.executable, "-S", "-c", _CHECK, cwd=folder)

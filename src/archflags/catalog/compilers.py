@@ -23,7 +23,8 @@ MACROS = [[family, macro, *parts.split()] for family, _, _, macro, parts in _ROW
 PROGRAMS = (
     *("cc", "c++", "c89", "c99", "gcc", "g++", "clang", "clang++", "f77", "f95", "gfortran"),
     *("flang", "icx", "icpx", "ifx", "icc", "icpc", "ifort", "nvc", "nvc++", "nvfortran", "nvcc"),
-    *("mpicc", "mpicxx", "mpic++", "mpif77", "mpif90", "mpifort", "rustc"),
+    *("mpicc", "mpicxx", "mpic++", "mpif77", "mpif90", "mpifort", "mpiicx", "mpiicpx", "mpiifx"),
+    *("rustc", "zig"),
 )
 
 #: The first version that takes `-march=x86-64 -mtune=generic`, and the first with level names.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 import shlex
+import sys
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +23,15 @@ Kind = Enum("Kind", {name: name for name in KINDS})  # type: ignore[misc]
 def _is_current(path: Path, text: str) -> bool:
     # Reading as text forgives the CRLF that a Windows checkout adds.
     return path.is_file() and path.read_text("utf-8", "replace") == text
+
+
+def _may_replace(path: Path) -> bool:
+    """Every emitted file names the command that made it in its first line."""
+    if not path.is_file():
+        return True
+    with path.open("rb") as stream:
+        first = stream.readline(1000)
+    return not first or b"Made by `archflags emit " in first
 
 
 def command(
@@ -48,14 +58,16 @@ def command(
     plan = load_plan(fleet)
     text = pkgutil.resolve_name(KINDS[kind.value])(plan)
     if output is None:
-        print(text, end="")
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
     elif check:
         if not _is_current(output, text):
             again = shlex.join(["archflags", "emit", kind.value, str(fleet), "-o", str(output)])
             progress(f"{output} is {'stale' if output.exists() else 'missing'}. Run: {again}")
             raise typer.Exit(1)
-    elif output.exists() and any(map(output.samefile, (fleet, *plan.fleet.captures))):
-        raise ArchflagsError("it is part of the fleet", "Give -o another path.", output)
+    elif not _may_replace(output):
+        raise ArchflagsError("archflags did not write it", "Give -o another path.", output)
     else:
         write_text(output, text)
         progress(f"wrote {output} for {plan.baseline.name}")
+        if set_aside := plan.fleet.set_aside_sentence():
+            progress(set_aside)

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from archflags.cli.common import FleetArgument
-from archflags.reporting import progress
 
 # Options after FLEET are the command's, even without `--`.
 SETTINGS = {"allow_interspersed_args": False}
@@ -17,7 +16,7 @@ def command(
     fleet: FleetArgument,
     build: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The build to run.")],
 ) -> None:
-    """Run any build with its compilers held to the fleet's baseline.
+    """Run any build with its compilers held to the fleet's baseline, and check what it made.
 
     \b
     Example:
@@ -30,6 +29,4 @@ def command(
     words = build[1:] if build[0] == "--" else build
     if not words:
         raise typer.BadParameter("give the build to run after --")
-    status, summary = execute(load_plan(fleet), words)
-    progress(summary)
-    end_as(status)
+    end_as(execute(load_plan(fleet), words))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import io
 import os
+import signal
 import sys
 from typing import Annotated
 
@@ -24,9 +26,12 @@ COMMANDS = (
     "exec",
     "dispatch",
     "wheel",
+    "tune",
     "audit",
     "verify",
 )
+#: What generated files call.
+_HIDDEN = ("check-build",)
 
 
 def _print_version(asked: bool) -> None:
@@ -64,14 +69,31 @@ def _application(arguments: list[str]) -> typer.Typer:
     )
     app.callback()(_root)
     asked = [word for word in arguments[:2] if word not in ("-v", "--verbose")][:1]
-    for name in [name for name in COMMANDS if [name] == asked] or COMMANDS:
+    for name in [name for name in (*COMMANDS, *_HIDDEN) if [name] == asked] or COMMANDS:
         module = importlib.import_module(f"archflags.cli.{name.replace('-', '_')}")
         app.command(name, context_settings=getattr(module, "SETTINGS", None))(module.command)
     return app
 
 
+def _prepare_process() -> None:
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        # A closed stream's number would go to the next file that is opened.
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, open(number, "w" if number else "r", closefd=False))  # noqa: SIM115
+    # Paths and host names need not suit the terminal's encoding.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # These must unwind as Ctrl-C does, so that children and temporary files are cleared away.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda received, _: sys.exit(128 + received))
+
+
 @exit_on_error()
 def main() -> None:
+    _prepare_process()
     try:
         _application(sys.argv[1:])(prog_name="archflags")
     except OSError as error:

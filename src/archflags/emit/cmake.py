@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from archflags.text import shortened
 #: Where ArchFlags.cmake is.
 MODULE_FOLDER = TEMPLATES / "cmake"
 
-_FUNCTIONS = ("write", "hold", "python", "guard", "multiversion", "verify")
+_FUNCTIONS = ("write", "hold", "check", "python", "guard", "multiversion", "verify")
 
 
 def literal(text: str) -> str:
@@ -96,7 +97,16 @@ def generate_local(plan: Plan) -> str:
 
 
 def write_module(plan: Plan) -> Path:
-    """Write the local module into the cache, as a file for CMAKE_PROJECT_INCLUDE."""
+    """Write a file for CMAKE_PROJECT_INCLUDE into the cache, which applies the fleet."""
     path = fleet_home(plan) / "archflags.cmake"
-    write_text(path, generate_local(plan))
+    text = fill(
+        "cmake/apply.cmake",
+        python=literal(sys.executable),
+        functions=literal((MODULE_FOLDER / "ArchFlags.cmake").as_posix()),
+        fleet=literal(Path(os.path.abspath(plan.fleet.path)).as_posix()),
+        id=path.parent.name,
+    )
+    write_text(path, text)
+    write_text(path.with_name("resolved.cmake"), generate_local(plan))
+    path.with_name("resolved.cmake").touch()
     return path

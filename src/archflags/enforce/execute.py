@@ -1,20 +1,20 @@
-"""One build under the shims, from its command to its summary."""
+"""`archflags exec`: a command under the shims, from its arguments to its summary."""
 
 from __future__ import annotations
 
 import os
 import re
-import tempfile
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 
-from archflags.enforce.summary import summarize
+from archflags.enforce.held import HeldBuild
+from archflags.enforce.summary import flag_summary
 from archflags.enforce.supervise import supervise
-from archflags.launcher.environment import build_environment
-from archflags.launcher.events import recording
 from archflags.launcher.install import install
 from archflags.launcher.shims import VARIABLES, Shims
 from archflags.plan.model import Plan
+from archflags.reporting import progress
+
+Runner = Callable[[Sequence[str], Mapping[str, str]], int]
 
 _NAMES_A_COMPILER = f"({'|'.join(VARIABLES)})=|-DCMAKE_(C|CXX|Fortran|CUDA)_COMPILER(:\\w+)?="
 
@@ -36,14 +36,20 @@ def _held(plan: Plan, command: Sequence[str]) -> list[str]:
     return [first, *map(held, command, command[1:])]
 
 
-def execute(plan: Plan, command: Sequence[str]) -> tuple[int, str]:
-    """Run a build. Return its status, which is negative for a signal, and a summary."""
-    variables = build_environment(plan, command=command)
-    with tempfile.NamedTemporaryFile(prefix="archflags-") as log:
-        with recording(Path(log.name)) as events:
-            environ = {**os.environ, **variables, "ARCHFLAGS_LOG": log.name}
-            status = supervise(_held(plan, command), environ)
-        if os.path.isfile(outer := os.environ.get("ARCHFLAGS_LOG", "")):
-            with open(outer, "ab") as outer_log:
-                outer_log.write(log.read())
-    return status, summarize(plan, events, failed=status != 0)
+def execute(plan: Plan, command: Sequence[str], run: Runner = supervise) -> int:
+    """Run a build, and check what it made. The status is negative if a signal ended it."""
+    with HeldBuild(plan, command, os.environ) as build:
+        status = run(_held(plan, command), {**os.environ, **build.variables})
+        if status:
+            build.close()
+            lines = ["not checked: the build failed"]
+        else:
+            checked = build.check()
+            checked.raise_problems(plan.fleet)
+            lines = checked.summary(plan.baseline.name)
+    lines += [
+        *flag_summary(plan, build.events, failed=status != 0),
+        plan.fleet.set_aside_sentence(),
+    ]
+    progress("\n  ".join(filter(None, lines)))
+    return status

@@ -11,6 +11,7 @@ from archflags.text import counted, grouped, shortened_list
 
 _WORDING = {
     "replace": "replaced {flags} in {files}",
+    "compile": "left {flags} in {files}, in place of the baseline",
     "drop": "dropped {flags} from {files} (build.drop)",
     "keep": "kept {flags} in {files} (build.keep)",
     "refuse": "refused {flags} in {files}",
@@ -20,7 +21,11 @@ _WORDING = {
 def _line(kind: str, events: list[Event]) -> str:
     flags = shortened_list(dict.fromkeys(event.subject for event in events))
     sources = sorted({event.source for event in events})
-    files = counted(len(sources), "file") if kind == "replace" else shortened_list(sources, 3)
+    files = (
+        counted(len(sources), "file")
+        if kind in ("replace", "compile")
+        else shortened_list(sources, 3)
+    )
     return _WORDING[kind].format(flags=flags, files=files)
 
 
@@ -38,21 +43,18 @@ def _advice(plan: Plan, refused: list[Event]) -> list[str]:
     ]
 
 
-def summarize(plan: Plan, logged: list[Event], *, failed: bool) -> str:
-    events = grouped((event for event in logged if event.source), lambda event: event.action)
-    if not events:
-        return (
-            f"no compile was seen, so nothing new is held to {plan.baseline.name}. "
-            "What was built before needs a clean build."
-        )
-    lines = [f"held the build to {plan.baseline.name}"]
+def flag_summary(plan: Plan, logged: list[Event], *, failed: bool) -> list[str]:
+    """What became of the project's flags, with the way out of a refusal."""
+    # A compile has a subject only if it kept a -march of its own.
+    events = grouped((one for one in logged if one.source and one.subject), lambda one: one.action)
+    lines = []
     lines += [_line(kind, events[kind]) for kind in _WORDING if kind in events]
     if "refuse" in events:
         lines += _advice(plan, events["refuse"])
     elif failed and "probe" in events:
         flags = shortened_list(dict.fromkeys(event.subject for event in events["probe"]))
         lines.append(
-            f"configure probes built with {flags} fail when run, as they would on some host; "
+            f"configure checks built with {flags} fail when run, as they would on some host; "
             "take such flags out of CFLAGS and its like"
         )
     elif failed and "replace" in events and (spare := plan.common - plan.baseline.features):
@@ -60,4 +62,4 @@ def summarize(plan: Plan, logged: list[Event], *, failed: bool) -> str:
             "if the errors are about intrinsics, the code relies on more than the level: "
             f"`baseline: exact` adds {shortened_list(in_table_order(spare))}, which every host has"
         )
-    return "\n  ".join(lines)
+    return lines

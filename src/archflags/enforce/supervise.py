@@ -34,16 +34,18 @@ def supervise(command: Sequence[str], environ: Mapping[str, str]) -> int:
         elif not (number in _FROM_KEYBOARD and _in_foreground()):
             child.send_signal(number)
 
-    for number in _PASSED_ON:
-        # What nohup ignores must stay ignored.
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, pass_on)
+    # What nohup ignores must stay ignored.
+    heeded = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, pass_on) for number in heeded}
     hint = "Give a program and its arguments after --. For a shell line, use sh -c '...'."
     # Make's job server is a pair of inherited descriptors.
     child = start(command, hint, env=environ, close_fds=False)
     for missed in early:
         child.send_signal(missed)
-    return child.wait()
+    status = child.wait()
+    for number, handler in before.items():
+        signal.signal(number, handler)
+    return status
 
 
 def end_as(status: int) -> NoReturn:

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import gzip
 import os
 import pkgutil
 import sys
-import tarfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from archflags.emit.cmake import write_module
-from archflags.files import replacing
 from archflags.hooks import project
-from archflags.hooks.table import Table, table_error
+from archflags.hooks.sdist import resolve_fleet_in
+from archflags.hooks.table import Table, require_uv_cache_keys, table_error
 from archflags.plan.model import Plan
 from archflags.reporting import exit_on_error
 
 WRAPPER = "archflags.backend"
 HOOK_PREFIXES = ("build_", "get_requires_for_build_", "prepare_metadata_for_build_")
 
+Hook = Callable[..., Any]
+
+_PARAMETERS = ("wheel_directory", "sdist_directory", "config_settings", "metadata_directory")
 _INCLUDE = "CMAKE_PROJECT_INCLUDE"
 
 
@@ -45,25 +46,36 @@ def _cmake_settings(table: Table, plan: Plan) -> dict[str, str]:
     return {f"cmake.define.{_INCLUDE}": write_module(plan).as_posix()}
 
 
-def held_hook(table: Table, name: str, hook: Callable[..., Any]) -> Callable[..., Any]:
+def _build(table: Table, plan: Plan, name: str, hook: Hook, folder: str, *rest: Any) -> Any:
+    if name == "build_sdist":
+        with project.holding(plan):
+            result = hook(folder, *rest)
+        resolve_fleet_in(Path(folder, result), plan)
+        return result
+    require_uv_cache_keys(table, [plan.fleet.path, *plan.fleet.captures], folder)
+    project.announce(plan)
+    settings = _cmake_settings(table, plan) | (rest[0] if rest and rest[0] else {})
+    with project.holding(plan) as build:
+        result = hook(folder, *([settings, *rest[1:]] if settings else rest))
+        # An editable install runs what lies in the project too.
+        project.check(plan, build, Path(folder, result), alone=name == "build_wheel")
+    return result
+
+
+def held_hook(table: Table, name: str, hook: Hook) -> Hook:
     @exit_on_error()
     def call(*arguments: Any, **options: Any) -> Any:
-        plan = project.plan_for(table)
-        project.hold(plan)
-        project.calling = name
-        if not name.startswith("build_"):
-            return hook(*arguments, **options)
-        folder, *rest = arguments or [
-            options.pop(f"{name[6:]}_directory".replace("editable", "wheel"))
-        ]
-        project.announce(table, plan)
-        if ours := _cmake_settings(table, plan):
-            theirs = rest[0] if rest else options.pop("config_settings", None)
-            rest[:1] = [ours | (theirs or {})]
-        result = hook(folder, *rest, **options)
-        if name == "build_sdist":
-            complete_sdist(Path(folder, result), project.files_for_sdist(plan))
-        return result
+        with project.in_charge_of_build() as is_first:
+            find_plan = project.own_plan if name == "build_sdist" else project.plan_for
+            plan = find_plan(table) if is_first else None
+            if plan is None:
+                return hook(*arguments, **options)
+            if name.startswith("build_"):
+                given = [options[key] for key in _PARAMETERS if key in options]
+                return _build(table, plan, name, hook, *arguments, *given)
+            # A setup.py may compile whenever it is run.
+            with project.holding(plan):
+                return hook(*arguments, **options)
 
     return call
 
@@ -80,26 +92,3 @@ def hold_in_place(table: Table) -> None:
     for name in dir(backend):
         if name.startswith(HOOK_PREFIXES) and name.endswith(("_wheel", "_editable", "_sdist")):
             setattr(backend, name, held_hook(table, name, getattr(backend, name)))
-
-
-def complete_sdist(sdist: Path, files: Iterable[str]) -> None:
-    """Add those of the project's files that it lacks. The same input gives the same bytes."""
-    with tarfile.open(sdist) as old:
-        members = old.getmembers()
-        root, present = members[0].name.partition("/")[0], {member.name for member in members}
-        missing = [file for file in files if f"{root}/{file}" not in present]
-        if not missing:
-            return
-        with (
-            replacing(sdist) as scratch,
-            open(scratch, "wb") as stream,
-            gzip.GzipFile(sdist.name, "wb", fileobj=stream, mtime=0) as packed,
-            tarfile.open(fileobj=packed, mode="w", format=tarfile.PAX_FORMAT) as new,
-        ):
-            for member in members:
-                new.addfile(member, old.extractfile(member) if member.isfile() else None)
-            for file in missing:
-                member = tarfile.TarInfo(f"{root}/{file}")
-                member.size, member.mtime = os.path.getsize(file), members[0].mtime
-                with open(file, "rb") as content:
-                    new.addfile(member, content)

@@ -17,9 +17,12 @@ _spec = spec_from_file_location("archflags_cmake", TEMPLATES / "cmake" / "__init
 PACKAGE = _spec and module_from_spec(_spec)
 
 with exit_on_error():
-    if not os.environ.get("ARCHFLAGS_LAUNCHERS") and find_table():
-        raise table_error(
-            "the hook did not run, so this build would ignore the fleet",
-            'Set build-backend = "archflags.backend", and backend = "scikit_build_core.build" in '
-            "this table. That works with any frontend, and needs no .pth file.",
-        )
+    if not os.environ.get("ARCHFLAGS_LAUNCHERS") and (_table := find_table()):
+        from archflags.hooks import project
+
+        if not project.in_charge and project.plan_for(_table):
+            raise table_error(
+                "the hook did not run, so this build would ignore the fleet",
+                'Set build-backend = "archflags.backend", and backend = "scikit_build_core.build" '
+                "in this table. That works with any frontend, and needs no .pth file.",
+            )

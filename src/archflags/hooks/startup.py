@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from functools import partial
 
 from archflags.errors import ArchflagsError
 from archflags.hooks.table import backend_of, find_table, read_pyproject
@@ -36,8 +37,12 @@ def start(script: str) -> None:
     from archflags.hooks import backends, project
 
     if name == "setup.py":
-        plan = project.plan_for(table)
-        project.hold(plan)
-        project.announce(table, plan)
+        import glob
+        import runpy
+
+        # Running the script from here is the one way to act after its last line too.
+        main = partial(runpy.run_path, sys.argv[0], run_name="__main__")
+        project.run_setup(table, main, partial(glob.glob, "dist/*"))
+        sys.exit()
     elif table.build_backend != backends.WRAPPER:
         backends.hold_in_place(table)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from fnmatch import fnmatchcase
@@ -14,6 +15,7 @@ from archflags.files import parse_toml
 #: Build backends run in the project's folder (PEP 517).
 PYPROJECT = Path("pyproject.toml")
 
+_UV_DEFAULT_KEYS = ["pyproject.toml", "setup.py", "setup.cfg"]
 _EXAMPLES = {"fleet": "fleet.yaml", "backend": "mesonpy"}
 
 
@@ -86,11 +88,26 @@ def find_table() -> Table | None:
     return Table(Path(table["fleet"]), table.get("backend"), backend_of(document), document)
 
 
-def unwatched_by_uv(table: Table, files: list[str]) -> list[str]:
-    """Those of the files whose change starts no build under `uv sync`, if the project uses uv."""
+def require_uv_cache_keys(table: Table, inputs: list[Path], output: str) -> None:
+    """`uv sync` starts no build, and so no hook, until a file in `cache-keys` changes."""
+    # `uv build` always builds, and into a folder of the user's.
+    is_sync = "UV" in os.environ and "builds-v" in output and os.path.exists("uv.lock")
     keys = table.document["tool"].get("uv", {}).get("cache-keys", [])
-    if not keys and not os.path.exists("uv.lock"):
-        return []
     globs = [key.get("file", "") if isinstance(key, dict) else key for key in keys]
     patterns = [os.path.normpath(glob).replace("**/", "*") for glob in globs]
-    return [file for file in files if not any(fnmatchcase(file, pattern) for pattern in patterns)]
+    files = [Path(os.path.relpath(path)).as_posix() for path in inputs]
+    missed = [file for file in files if not any(fnmatchcase(file, one) for one in patterns)]
+    if (
+        is_sync
+        and missed
+        and not os.path.exists("PKG-INFO")
+        and "ARCHFLAGS_FLEET" not in os.environ
+    ):
+        # Listing any key replaces uv's own.
+        listed = ([] if keys else _UV_DEFAULT_KEYS) + missed[:1]
+        listed += dict.fromkeys(f"{os.path.dirname(file) or '.'}/*" for file in missed[1:])
+        entries = ", ".join(f"{{ file = {json.dumps(file)} }}" for file in listed)
+        raise table_error(
+            f"uv would keep this build after a change to {missed[0]}",
+            f"Under [tool.uv], {'add to' if keys else 'write'} cache-keys = [{entries}]",
+        )

@@ -89,6 +89,7 @@ def tool_settings(target: Target, rules_id: str, *, is_tier: bool = False) -> li
         Setting("PIP_CACHE_DIR", f"archflags-{rules_id}", "/", default=f"{HOME}/../pip"),
         Setting("UV_CACHE_DIR", f"archflags-{rules_id}", "/", default=f"{HOME}/../uv"),
         Setting("DIST_EXTRA_CONFIG", f"{HOME}/setup.cfg", keeps=("?*",)),
+        Setting("SCONSFLAGS", f"--site-dir={HOME}/scons", " "),
         Setting("CONFIG_SITE", f"{HOME}/config.site", saved_as="ARCHFLAGS_CONFIG_SITE"),
     ]
 
@@ -117,6 +118,9 @@ def build_environment(
     tools = tool_settings(tier or plan.baseline, installed.id, is_tier=tier is not None)
     for setting in (*launcher_settings(launcher.name), *tools):
         variables |= setting.applied(str(launcher.parent), environ)
+    if tier is None:
+        frozen = Setting("ARCHFLAGS_LAUNCHERS", str(installed.frozen), "\n")
+        variables |= frozen.applied("", variables)
     # A default $CC would hide the compiler of a cross build.
     words = [*command, f"CROSS_COMPILE={environ.get('CROSS_COMPILE', '')}"]
     is_cross = re.search(_CROSS, " ".join(words))

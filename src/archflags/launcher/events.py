@@ -14,10 +14,11 @@ _POLL_SECONDS = 0.2
 
 
 class Event(NamedTuple):
-    #: `compile`, `replace`, `keep`, `drop`, `probe` or `refuse` for a source; `unable` for a
-    #: compiler that is too old; `explain` for a line of the verbose log.
+    #: `compile`, `replace`, `keep`, `drop`, `probe` or `refuse`: the subject is a source's flag.
+    #: `object` or `assembly`: it is the file made from the source. `link`: it is the record of a
+    #: link. `unheld`: it is the folder where a GCC that no launcher saw linked the file `source`.
+    #: `unable`: it is a compiler that is too old. `explain`: it is a line of the verbose log.
     action: str
-    #: The flag, the compiler or the explanation.
     subject: str
     source: str
 

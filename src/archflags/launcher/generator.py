@@ -14,7 +14,7 @@ from archflags.catalog.compilers import MACROS, PROGRAMS
 from archflags.catalog.models import OFTEN_HIDDEN
 from archflags.files import read_table
 from archflags.isa.features import ALWAYS, FEATURES, Features, closure, in_table_order
-from archflags.isa.levels import LEVELS, V4, Target
+from archflags.isa.levels import LEVELS, V4, Target, level_of
 from archflags.launcher import rust
 from archflags.launcher.steps import family_arms, flags_word
 from archflags.launcher.tier import tier_values
@@ -39,11 +39,11 @@ ALIASES = {
 #: emits these unasked.
 HARMLESS = OFTEN_HIDDEN | {
     *("hle", "tsxldtrk", "sgx", "shstk", "kl", "widekl", "lwp"),
-    *("cldemote", "prefetchi", "rdseed", "avx512vp2intersect"),
+    *("cldemote", "prefetchi", "rdseed", "avx512vp2intersect", "avx10.1", "amx-tf32"),
 }
 
 _WIDTH = 92
-_PARTS = ("tables", "compiler", "arguments", "sources", "seal", "rust", "main")
+_PARTS = ("tables", "compiler", "arguments", "sources", "seal", "links", "rust", "tools", "main")
 
 
 def _best_known_first(features: Features) -> list[str]:
@@ -127,6 +127,11 @@ def _matcher(patterns: Iterable[str]) -> str:
 
 
 @cache
+def configure_check_patterns() -> list[str]:
+    return [pattern for pattern, _ in read_table(__file__, "configure_checks.txt")]
+
+
+@cache
 def launcher_rules(tier: Target | None = None) -> str:
     """The part of the launcher that is the same for every fleet."""
     needs = {f"-march={level}": features for level, features in LEVELS.items()}
@@ -140,13 +145,18 @@ def launcher_rules(tier: Target | None = None) -> str:
         "stems": _arm((*PROGRAMS, "gcc[0-9]*", "g++[0-9]*"), ":"),
         "flags": "\n".join(_arm([flag], f"needs={own}") for flag, own in flags.items()),
         "rust_features": "\n".join(_arm([own], f"flag=-m{f}") for f, own in rust.SPELLINGS.items()),
-        "probes": _arm((pattern for pattern, _ in read_table(__file__, "probes.txt")), ":"),
+        "probes": _arm(configure_check_patterns(), ":"),
     }
     parts = list(_PARTS)
     if tier:
         parts.insert(-1, "tier")
         values |= tier_values(tier)
     return fill(*(f"launcher/{part}.sh" for part in parts), **values)
+
+
+def object_mark(allowed: Features) -> str:
+    """The symbol in each object that a launcher compiled with no more than these features."""
+    return f"archflags_v{level_of(allowed).number}_{zlib.crc32(str(sorted(allowed)).encode()):08x}"
 
 
 def launcher_facts(plan: Plan, tier: Target | None = None) -> str:
@@ -156,12 +166,19 @@ def launcher_facts(plan: Plan, tier: Target | None = None) -> str:
     facts = {
         "target": shlex.quote(target.name),
         "tier": "yes" if tier else "",
+        "mark": object_mark(allowed),
+        "intel_only": "yes" * all(host.identity.vendor == "GenuineIntel" for host in fleet.hosts),
         "allowed": _words(in_table_order(allowed)),
         "steps": _target_arms(target),
         "keep": _matcher(fleet.keep),
         "drop": _matcher(fleet.drop),
         "has_keep": "yes" if fleet.keep else "",
+        "tuned": "",
     }
+    if tier:
+        from archflags.launcher.tuned import tuned_rules
+
+        facts["tuned"] = tuned_rules(fleet, tier)
     # Names only show in messages, so a new host of a known kind rebuilds nothing.
     rules_id = zlib.crc32(f"{facts}{launcher_rules(tier)}".encode())
     return fill(

@@ -36,11 +36,13 @@ _WEEK = 7 * 24 * 3600
 
 def support_files() -> dict[tuple[str, ...], str]:
     """The text of each file that lies beside a launcher, under all of its names."""
-    stand_ins = tuple(f"{TRIPWIRE}/{program}" for program in ("cc1", "cc1plus", "f951"))
+    stand_ins = tuple(f"{TRIPWIRE}/{program}" for program in ("cc1", "cc1plus", "f951", "collect2"))
     return {
         stand_ins: fill("shims/tripwire.sh", message=_TRIPWIRE_MESSAGE),
         (f"{TRIPWIRE}/{TRIPWIRE_HEADER}",): fill("shims/tripwire.h", message=_TRIPWIRE_MESSAGE),
         ("setup.cfg",): fill("shims/setup.cfg"),
+        ("scons/site_init.py",): fill("shims/site_init.py"),
+        ("links/.keep",): "",
         ("config.site",): fill("shims/config.site"),
     }
 
@@ -65,6 +67,11 @@ class Installed(NamedTuple):
     launcher: Path
     id: str
 
+    @property
+    def frozen(self) -> Path:
+        """A copy that stays as it is, when another build changes the fleet file under this one."""
+        return self.launcher.parent / f"rules-{self.id}" / LAUNCHER
+
     def shims(self, programs: Mapping[str, str]) -> Path:
         """A folder with a shim for each of these programs, by name."""
         folder = self.launcher.with_name(SHIMS + digest(sorted(programs.items())))
@@ -81,16 +88,26 @@ def _watch(plan: Plan, home: Path) -> None:
     refresh = [sys.executable, "-m", "archflags.build", "refresh", os.path.abspath(fleet.path)]
     script = fill("shims/watch.sh", watched=shlex.join(watched), refresh=shlex.join(refresh))
     write_text(home / "watch.sh", script)
-    (home / "checked").touch()
+    # A file that is moved in may be older than the one before, so each date is kept.
+    for number, path in enumerate(watched, 1):
+        write_text(home / "dates" / str(number), "")
+        with suppress(OSError):
+            os.utime(home / "dates" / str(number), ns=(0, os.stat(path).st_mtime_ns))
 
 
 def _renew_shims(launcher: Path, new_id: str) -> None:
     """A ccache that runs before a shim takes it for the compiler, so it must change too."""
-    old_id = launcher_id(launcher.read_text("utf-8")) if launcher.exists() else new_id
+    old_id = (
+        launcher_id(launcher.read_text("utf-8", "surrogateescape")) if launcher.exists() else new_id
+    )
     if old_id != new_id:
         for shim in launcher.parent.glob(f"{SHIMS}*/[!.]*"):
             if not shim.is_symlink():
-                write_text(shim, shim.read_text("utf-8").replace(old_id, new_id), executable=True)
+                write_text(
+                    shim,
+                    shim.read_text("utf-8", "surrogateescape").replace(old_id, new_id),
+                    executable=True,
+                )
 
 
 def install(plan: Plan, tier: Target | None = None) -> Installed:
@@ -98,7 +115,8 @@ def install(plan: Plan, tier: Target | None = None) -> Installed:
     installed = Installed(home / (TIER_LAUNCHER if tier else LAUNCHER), launcher_id(text))
     if not (home / "fleet-folder").exists():
         _prune_homes()
-    write_text(home / "fleet-folder", f"{os.path.realpath(plan.fleet.path.parent)}\n")
+    fleet_folder = f"{os.path.realpath(plan.fleet.path.parent)}\n"
+    write_text(home / "fleet-folder", fleet_folder)
     _renew_shims(installed.launcher, installed.id)
     write_text(installed.launcher, text, executable=True)
     for names, content in support_files().items():
@@ -107,6 +125,8 @@ def install(plan: Plan, tier: Target | None = None) -> Installed:
     if tier is None:
         write_text(home / "fleet.h", fill("shims/fleet.h", id=installed.id))
         _watch(plan, home)
+        write_text(installed.frozen, text, executable=True)
+        write_text(installed.frozen.with_name("fleet-folder"), fleet_folder)
     else:
         for name, content in tier_files(tier, plan.baseline).items():
             write_text(home / name, content)

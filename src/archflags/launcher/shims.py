@@ -24,14 +24,16 @@ VARIABLES = {
 
 # These must see the final flags, so the launcher runs before them.
 _CACHES = ("ccache", "sccache", "distcc", "icecc")
+# The launcher gives these a setting, and leaves their compiles to the other shims.
+_TOOLS = ("go", "conan", "bazel", "bazelisk")
 
 #: The programs that get a shim, for Python and `grep -E` alike. A target of several parts must be
 #: x86-64; the launcher asks the likes of musl-gcc and avr-gcc.
 PROGRAM_NAME = (
     r"((x86_64|amd64)-.*-|[^-]+-)?"
     f"({'|'.join(map(re.escape, PROGRAMS))})"
-    r"(-new)?(-?[0-9][0-9.]*)?(-posix|-win32)?"
-    f"|{'|'.join(_CACHES)}"
+    r"(-new|-cl)?(-?[0-9][0-9.]*)?(-posix|-win32)?"
+    f"|{'|'.join((*_CACHES, *_TOOLS))}"
 )
 
 # Build systems look for these beside the compiler.

@@ -112,6 +112,11 @@ def flag_steps(target: Target, family: str) -> list[Step]:
 
 
 def _unable(target: Target, compiler: Compiler, steps: list[Step]) -> ArchflagsError:
+    if not steps:
+        return ArchflagsError(
+            f"no known version of {FAMILIES[compiler.family]} can build {target.name}",
+            "Use GCC or Clang, or `baseline: level`.",
+        )
     title, oldest = FAMILIES[compiler.family], steps[-1]
     if oldest.until and compiler.version >= oldest.until:
         return ArchflagsError(
