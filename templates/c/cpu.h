@@ -18,7 +18,7 @@
 #endif
 
 #if defined ARCHFLAGS_OWN_CPUID
-/* A test has defined archflags_cpuid and archflags_xcr0. */
+/* A test has defined archflags_cpuid, archflags_xcr0 and archflags_may_use_amx. */
 #elif defined __x86_64__ && defined __GNUC__
 ARCHFLAGS_PLAIN void archflags_cpuid(unsigned leaf, unsigned subleaf, unsigned out[4]) {
   __asm__ __volatile__("cpuid"
@@ -39,28 +39,15 @@ ARCHFLAGS_PLAIN unsigned archflags_xcr0(void) { return 0; }
 #endif
 
 #if defined __x86_64__ && defined __GNUC__ && defined __linux__
-extern char **archflags_environ __asm__("environ") __attribute__((visibility("default")));
-
-ARCHFLAGS_PLAIN const char *archflags_cap(void) {
-  char **entry;
-  for (entry = archflags_environ; entry && *entry; entry++) {
-    const char *text = *entry, *name = "ARCHFLAGS_TIER=";
-    for (; *name && *name == *text; name++) text++;
-    if (!*name) return text;
-  }
-  return "";
+ARCHFLAGS_PLAIN long archflags_system_call(long call, long first, long second, long third) {
+  __asm__ __volatile__("syscall" : "+a"(call) : "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");
+  return call;
 }
 ARCHFLAGS_PLAIN void archflags_say(const char *text, unsigned long size) {
-  long call = 1; /* write */
-  __asm__ __volatile__("syscall" : "+a"(call) : "D"(2L), "S"(text), "d"(size) : "rcx", "r11", "memory");
+  archflags_system_call(1 /* write */, 2, (long)text, (long)size);
 }
 #else
 #include <stdio.h>
-#include <stdlib.h>
-ARCHFLAGS_PLAIN const char *archflags_cap(void) {
-  const char *text = getenv("ARCHFLAGS_TIER");
-  return text ? text : "";
-}
 ARCHFLAGS_PLAIN void archflags_say(const char *text, unsigned long size) {
   fwrite(text, 1, size, stderr);
 }
@@ -102,54 +89,6 @@ ARCHFLAGS_PLAIN void archflags_detect(int has[ARCHFLAGS_FEATURE_COUNT]) {
     has[i] = exists && words[feature->word] >> feature->bit & 1 &&
              (saved & feature->xcr0) == feature->xcr0;
   }
-}
-
-/* Whether `text`, up to any +, spells `name`. Case, spaces and punctuation don't count. */
-ARCHFLAGS_PLAIN int archflags_spells(const char *text, const char *name) {
-  for (;; text++, name++) {
-    while (*text == '-' || *text == '_' || *text == '.' || (*text > 0 && *text <= ' ')) text++;
-    while (*name == '-' || *name == '.') name++;
-    if (!*name) return !*text || *text == '+';
-    if ((*text | 32) != *name) return 0;
-  }
-}
-
-/* The level at which ARCHFLAGS_TIER starts: 5 if it is blank, and 0 if it is misspelt. */
-ARCHFLAGS_PLAIN unsigned archflags_cap_level(const char *cap) {
-  static const char levels[][10] = {"x86-64-v1", "x86-64-v2", "x86-64-v3", "x86-64-v4"};
-  static const char warning[] =
-      "archflags: ARCHFLAGS_TIER does not name a level such as x86-64-v3, so the baseline runs\n";
-  unsigned level;
-  while (*cap == ' ') cap++;
-  if (!*cap) return 5;
-  if (archflags_spells(cap, "x86-64")) return 1;
-  for (level = 1; level <= 4; level++)
-    if (archflags_spells(cap, levels[level - 1])) return level;
-  archflags_say(warning, sizeof warning - 1);
-  return 0;
-}
-
-ARCHFLAGS_PLAIN int archflags_cap_adds(const char *cap, const char *name) {
-  for (; *cap; cap++)
-    if (*cap == '+' && archflags_spells(cap + 1, name)) return 1;
-  return 0;
-}
-
-/* The best tier that this CPU runs and ARCHFLAGS_TIER allows. 0 is the best, the baseline is the
-   last, and -1 is a CPU below the baseline. */
-ARCHFLAGS_PLAIN int archflags_best_tier(void) {
-  const char *cap = archflags_cap();
-  unsigned level = archflags_cap_level(cap), ruled_out = 0;
-  int has[ARCHFLAGS_FEATURE_COUNT], i;
-  archflags_detect(has);
-  for (i = 0; i < ARCHFLAGS_FEATURE_COUNT; i++) {
-    const struct archflags_feature *feature = &archflags_features[i];
-    int allowed = feature->level <= level || (level && archflags_cap_adds(cap, feature->name));
-    if (!has[i] || !allowed) ruled_out |= feature->tiers;
-  }
-  for (i = 0; i < ARCHFLAGS_TIER_COUNT; i++)
-    if (!(ruled_out >> i & 1)) return i;
-  return -1;
 }
 
 /* Write the baseline's features that this CPU lacks, as "avx2, fma". Returns the text's length. */

@@ -6,21 +6,37 @@ output=$1 source=$2
 shift 2
 "$@" || exit
 name=${source##*/}
-[ "$output" ] || case " $* " in *" -c "*) output=${name%.*}.o ;; *) output=a.out ;; esac
-[ -f "$output" ] || exit 0
+nl='
+'
+if [ "$output" ]; then outputs=$output
+else
+  outputs=a.out
+  case " $* " in *" -c "*)
+    outputs=
+    for word do
+      case $word in -* | *.[oah]) ;; *.*) word=${word##*/} outputs=$outputs${word%.*}.o$nl ;; esac
+    done
+  esac
+fi
 
-holds() { "${OBJDUMP:-objdump}" -d --no-show-raw-insn "$output" 2>/dev/null | grep -Eq "	$1"; }
+# Runs a command with the files that were made as its last arguments.
+on_outputs() (
+  IFS=$nl
+  set -f
+  for file in $outputs; do [ -f "$file" ] && set -- "$@" "$file"; done
+  "$@" 2>/dev/null
+)
+holds() { on_outputs "${OBJDUMP:-objdump}" -d --no-show-raw-insn -- /dev/null | grep -Eq "	$1"; }
 holds 'vfm(addsub|subadd)' || exit 0
 
-dump=$output.$$.dump
-trap 'rm -f "$dump" "$output"' EXIT
+dump=$(mktemp) || exit
+trap 'rm -f "$dump"; on_outputs rm -f --' EXIT
 trap 'exit 1' HUP INT TERM
-finish() { output= && exit 0; }
+finish() { outputs= && exit 0; }
 
 # Compiles again, and sets $fused to the functions in which GCC, not the source, chose to fuse.
 again() {
-  rm -f "$dump"
-  "$@" -flto-partition=none "-fdump-tree-optimized=$dump" >/dev/null 2>&1 || return
+  "$@" -flto-partition=none -fdump-tree-optimized=stderr >/dev/null 2>"$dump" || return
   fused=$(awk '
     /^;; Function / { name = $0; sub(/, funcdef_no=.*/, "", name); sub(/.*\(\*?/, "", name) }
     /\.VEC_FM(ADDSUB|SUBADD) / && !seen[name]++ { printf "%s%s", comma, name; comma = "," }
@@ -45,7 +61,7 @@ fi
 for passes in 'slp1 slp2' 'slp1 slp2 ifcvt vect'; do
   flags=
   for pass in $passes; do flags="$flags -fdisable-tree-$pass=$functions"; done
-  again "$@" $flags && [ -z "$fused" ] || continue
+  if ! again "$@" $flags || [ "$fused" ]; then continue; fi
   tell "${name:-${output##*/}}: GCC 12 would fuse multiplies in $names, so @target@ does not vectorise them. $cure"
   finish
 done

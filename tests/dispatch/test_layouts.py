@@ -74,7 +74,9 @@ def test_cxx_types_whatever_the_debug_flags(tmp_path, compiler, flags, text):
     header = f"""{HEADER}
         #include <map>
         namespace ns {{
-        struct Body {{ Body(); std::map<int, Culprit> parts; double sum() const; static Culprit first; }};
+        struct Body {{
+          Body(); std::map<int, Culprit> parts; double sum() const; static Culprit first;
+        }};
         struct Visitor {{ virtual ~Visitor(); virtual void see(Culprit &); }};
         }}
     """

@@ -40,6 +40,10 @@ static unsigned archflags_xcr0(void) {
   if (!(out[2] >> 27 & 1)) abort();
   return number(words[1]);
 }
+static int archflags_may_use_amx(void) {
+  fputs("asked", stderr);
+  return !getenv("REFUSED");
+}
 #include "cpu.h"
 int main(int count, char **given) {
   char missing[ARCHFLAGS_MISSING_SIZE];
@@ -124,3 +128,20 @@ def test_labels_are_short_and_distinct():
 def test_every_tier_that_a_fleet_may_list_has_a_bit():
     assert f"{(2 << MOST_TIERS) - 1:#x}}}" in cpu_code(TARGETS[-1:] * (MOST_TIERS + 1))
     assert MOST_TIERS < 32
+
+
+def test_an_amx_tier_needs_the_kernels_permission(tmp_path):
+    targets = [Target.parse(name) for name in ("x86-64-v3+amx-int8", "x86-64-v3", "x86-64")]
+    write(tmp_path, {"fake.c": FAKE, "cpu.h": cpu_code(targets)})
+    words = [0, 0, 0, 7, 0x80000000, 0, 0, 0x80000008, 1, 0, 2, 1 << 27]
+    for leaf, subleaf, register, bit in (FEATURES[name].cpuid for name in targets[0].features):
+        words += [leaf, subleaf, "abcd".index(register[1]), 1 << bit]
+
+    def pick(*flags, **environment):
+        run(need("gcc"), *flags, "fake.c", "-o", "fake", cwd=tmp_path)
+        result = run(tmp_path / "fake", 0x60007, *words, env=environment)
+        return result.stdout + result.stderr
+
+    assert pick() == "0 asked"
+    assert pick(REFUSED=1) == "1 asked"
+    assert pick(ARCHFLAGS_TIER="x86-64-v3") == pick("-DARCHFLAGS_BEFORE_EXEC") == "1 "

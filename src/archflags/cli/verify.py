@@ -36,6 +36,9 @@ def command(
     show_output: Annotated[
         bool, typer.Option("--show-output", help="Print every run's output, also on a pass.")
     ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 1 if a host's own tier could not be run.")
+    ] = False,
     format: FormatOption = Format.text,
 ) -> None:
     """Run a command under qemu-user as each kind of host in the fleet.
@@ -47,7 +50,7 @@ def command(
     from archflags.fleet.load import load_fleet
     from archflags.verify import report
     from archflags.verify.launch import Command, without_forcing
-    from archflags.verify.outcome import Outcome
+    from archflags.verify.outcome import Outcome, strictly
     from archflags.verify.qemu import find_qemu
     from archflags.verify.runs import distinct_cpus, run_as_each, shared_input
 
@@ -67,6 +70,8 @@ def command(
     progress(f"running as {counted(len(groups), 'distinct CPU')}")
     to_run = Command(arguments, environment, timeout, shared_input(timeout))
     results = run_as_each(groups, to_run, qemu, jobs or max(8, len(os.sched_getaffinity(0))))
+    if strict:
+        results = list(map(strictly, results))
 
     if format is Format.json:
         print_json(report.as_json(results, fleet, removed))

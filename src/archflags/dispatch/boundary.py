@@ -24,6 +24,7 @@ _WAY_OUT = (
     "What only its own source uses can be static. If no code outside the dispatched sources ever "
     "looks inside a type, name it with --private-type, or PRIVATE_TYPES in CMake."
 )
+_FUNCTION_BODY = re.compile(r"\)[\w\s]*\{")
 # The variables of the compiler and the standard libraries, and the tables of classes.
 _NOT_THE_PROJECTS = re.compile(r"_ZT|_ZG|_ZN?St|_[A-Y_]|std(in|out|err)$")
 
@@ -99,7 +100,7 @@ def _changed_headers(compiles: Compiles, target: Target) -> Text:
 
 def _with_other_code(comparison: Comparison, changed: Text) -> set[str]:
     """The shared types whose own header, or another of their library, changes with the tier."""
-    headers = {PurePosixPath(file).name for file in changed}
+    headers = {PurePosixPath(f).name for f, text in changed.items() if _FUNCTION_BODY.search(text)}
     namespaces = set(re.findall(r"\bnamespace\s+(\w+)", " ".join(changed.values())))
     return {
         shortened(types.title(struct).partition("<")[0], 80)

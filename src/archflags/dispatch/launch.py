@@ -14,7 +14,7 @@ from pathlib import Path
 from archflags.dispatch.compiling import Request
 from archflags.dispatch.flags import sort_flags
 from archflags.dispatch.make import make_object
-from archflags.files import replacing, write_text
+from archflags.files import replacing
 from archflags.plan.resolve import load_plan
 from archflags.reporting import exit_on_error, progress
 from archflags.toolchain.programs import PAST_THE_SHIMS, run
@@ -24,12 +24,11 @@ def _leave_empty(request: Request) -> None:
     """The object of the group's first source holds this one's code."""
     # An object without the marks of -fcf-protection would take them from the whole program.
     marks = filter(None, [request.flags.last(r"-fcf-protection.*")])
+    depending = *request.flags.depending, "-MF", str(request.flags.depfile)
     with replacing(request.output) as scratch:
-        command = [*request.compiler, *marks, "-w", "-c", "-x", "c", os.devnull, "-o", str(scratch)]
+        empty = "-w", "-c", "-x", "c", "-", "-o", str(scratch)
+        command = [*request.compiler, *marks, *depending, *empty]
         run(command, purpose="make an empty object", env=os.environ | PAST_THE_SHIMS)
-    request.flags.depfile.unlink(missing_ok=True)
-    target = request.flags.depending[-1]
-    write_text(request.flags.depfile, target.replace(" ", "\\ ") + ":\n")
 
 
 def _run(*arguments: str) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,8 +10,8 @@ from pathlib import Path
 
 from archflags.binary.file import ET_REL, MAGIC
 from archflags.binary.writer import object_bytes
-from archflags.cache import cache_folder
 from archflags.dispatch.compiling import Compiles, Request
+from archflags.dispatch.depfile import write_depfile
 from archflags.dispatch.joining import Joined, join_tiers
 from archflags.dispatch.refusals import DifferingDataError, readable
 from archflags.dispatch.sources import SUFFIXES
@@ -46,21 +45,6 @@ def _work_folder(output: Path) -> Iterator[Path]:
             path.unlink()
         with suppress(OSError):
             folder.rmdir()
-
-
-def _write_depfile(compiles: Compiles) -> None:
-    """A header may be included by one tier alone. Make and Ninja add up rules for one target."""
-    objects = (path for target in compiles.targets for path in compiles.objects(target))
-    rules = filter(Path.exists, (path.with_suffix(".d") for path in objects))
-    # The launchers' own headers are in the cache, which may be emptied or written at any time.
-    ours = re.escape(os.fsencode(cache_folder())) + rb"/\w+/[\w.]+\.h:?"
-    texts = list(dict.fromkeys(re.sub(ours, b"", path.read_bytes()) for path in rules))
-    tuning = getattr(compiles.request.plan.fleet, "tuning", None)
-    if tuning and texts:
-        escaped = re.sub(rb"[ #]", rb"\\\g<0>", os.fsencode(os.path.abspath(tuning)))
-        texts.append(texts[0].partition(b": ")[0] + b": " + escaped.replace(b"$", b"$$") + b"\n")
-    with replacing(compiles.request.flags.depfile) as scratch:
-        scratch.write_bytes(b"".join(texts))
 
 
 def _is_object(path: Path) -> bool:
@@ -143,7 +127,9 @@ def make_object(request: Request, say: Say, *, strict: bool = False) -> None:
         strip_debug = bool(compiles.described) and not flags.wants_debugging
         link_partially(parts, scratch, strip_debug=strip_debug)
         if flags.depending:
-            _write_depfile(compiles)
+            rules = (own.with_suffix(".d") for t in targets for own in compiles.objects(t))
+            tuning = request.plan.fleet.tuning
+            write_depfile(flags.depfile, filter(Path.exists, rules), [tuning] if tuning else [])
     if flags.wants_lto:
         say(
             f"link-time optimisation stops at {shortened_list(s.name for s in request.sources)}: "

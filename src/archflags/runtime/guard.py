@@ -7,7 +7,7 @@ from archflags.binary.notes import read_notes
 from archflags.errors import ArchflagsError
 from archflags.isa.levels import Target
 from archflags.plan.model import Plan
-from archflags.runtime.selection import cpu_code
+from archflags.runtime.selection import detection_code
 from archflags.templating import fill
 
 #: The owner and the type of the ELF note that templates/c/guard.c writes.
@@ -16,7 +16,7 @@ _NOTE = ("archflags", 1)
 
 def generate(plan: Plan) -> str:
     """C, and C++ as well, that exits with a message on a CPU below the baseline."""
-    return fill("c/guard.c", baseline=plan.baseline.name, cpu=cpu_code([plan.baseline]))
+    return fill("c/guard.c", baseline=plan.baseline.name, cpu=detection_code([plan.baseline]))
 
 
 def guarded_baseline(elf: ElfFile) -> Target | None:

@@ -6,10 +6,16 @@ import re
 from collections.abc import Sequence
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
+from archflags.errors import ArchflagsError
 from archflags.isa.features import ALWAYS, FEATURES, closure
 from archflags.isa.levels import LEVELS, Target
 from archflags.templating import fill
+
+#: With this in its environment, a program writes its choice of tier to a descriptor that no
+#: process can have open, where a tracer sees it.
+TELL_VERIFY, TIER_DESCRIPTOR = {"ARCHFLAGS_SHOW_TIER": "verify"}, 0x7FFFFFF1
 
 _WORDS = ("eax", "ebx", "ecx", "edx")
 
@@ -34,8 +40,40 @@ def feature_rows(targets: Sequence[Target]) -> str:
     return "\n".join(_row(name, targets) for name in ordered)
 
 
-def cpu_code(targets: Sequence[Target]) -> str:
+def detection_code(targets: Sequence[Target]) -> str:
+    """C that finds out which of these tiers' features the CPU has."""
     return fill("c/cpu.h", count=str(len(targets)), features=feature_rows(targets))
+
+
+def cpu_code(targets: Sequence[Target]) -> str:
+    """The same, and `archflags_best_tier`."""
+    choice = fill(
+        "c/tier.h",
+        names="\n".join(f'    "{target.name}",' for target in targets),
+        width=str(max(len(target.name) for target in targets) + 1),
+        descriptor=hex(TIER_DESCRIPTOR),
+    )
+    return f"{detection_code(targets)}\n{choice}"
+
+
+class Choice(NamedTuple):
+    """What one call of `archflags_best_tier` found."""
+
+    ran: Target
+    #: All of the build's tiers, best first; and those that no cap had ruled out.
+    tiers: tuple[Target, ...]
+    candidates: tuple[Target, ...]
+
+
+def read_choice(told: bytes) -> Choice | None:
+    """What tier.h writes to TIER_DESCRIPTOR. None if it is not that, or has unknown features."""
+    try:
+        tiers = [(line[0], Target.parse(line[1:])) for line in told.decode("ascii").split()]
+    except (ArchflagsError, ValueError):
+        return None
+    ran = [target for mark, target in tiers if mark == "*"]
+    candidates = tuple(target for mark, target in tiers if mark != "-")
+    return Choice(ran[0], tuple(target for _, target in tiers), candidates) if ran else None
 
 
 def tier_labels(targets: Sequence[Target]) -> list[str]:

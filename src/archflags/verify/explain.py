@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import shlex
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from archflags.fleet.model import Fleet
 from archflags.isa.features import Features, in_table_order
-from archflags.text import shortened_list
+from archflags.isa.levels import Target
+from archflags.text import shortened, shortened_list
 from archflags.verify.outcome import Gap, Outcome, Result
 from archflags.verify.traps import Fault
 
@@ -34,9 +35,16 @@ def summary(result: Result) -> str:
         return f"exit status {status}" if status > 0 else signal.strsignal(-status) or "killed"
     if result.doubt:
         return "the audit expects a crash"
-    if result.outcome is Outcome.not_tested and result.gap:
+    if result.outcome is Outcome.not_tested and result.gap and not result.withheld:
         return f"cannot run {listed(result.gap.features) or 'an unknown instruction'} here"
+    if untested := result.tiers_not_tested if result.outcome is not Outcome.timed_out else []:
+        return f"tier {tier_names(untested)} was not tested"
     return "" if result.native is None else "ran natively"
+
+
+def tier_names(tiers: Sequence[Target]) -> str:
+    """Short enough for a table: a tier may have ten extras."""
+    return ", ".join(shortened(tier.name, 32) for tier in tiers)
 
 
 def reasons(result: Result, fleet: Fleet) -> list[str]:
@@ -47,7 +55,17 @@ def reasons(result: Result, fleet: Fleet) -> list[str]:
         lines.append(
             "It was killed at the timeout. Emulation is slow: if it did not hang, raise --timeout."
         )
-    return lines + list(_remarks(result))
+    return [*lines, *_tiers(result, fleet), *_remarks(result)]
+
+
+def _tiers(result: Result, fleet: Fleet) -> Iterator[str]:
+    if tier := result.native_tier:
+        yield f"qemu cannot run the host's tier, {tier.name}, so it ran on this machine's own CPU."
+    if result.outcome is Outcome.passed or result.withheld:
+        for tier in result.tiers_not_tested:
+            yield f"The host will pick tier {tier.name}, which was not tested."
+        if result.tiers_not_tested:
+            yield f"Way out: verify on a machine that can run it, or use {_audit(fleet, None)}."
 
 
 def _audit(fleet: Fleet, file: str | None) -> str:
@@ -70,6 +88,10 @@ def _crash(fault: Fault, result: Result, fleet: Fleet) -> Iterator[str]:
         yield f"Needs: {listed(fault.features)}. Hosts that lack it: {lacking}"
         rebuild = shlex.join(["archflags", "exec", str(fleet.path), "--"])
         yield f"Way out: rebuild it with `{rebuild} BUILD COMMAND`, or get a build for older CPUs."
+        yield (
+            "If it was built so already, its configure step may have picked code for this machine: "
+            "build it in a clean folder, with `archflags exec --emulate`."
+        )
         host = result.hosts[0]
         if host.virtual and fault.features <= (host.hardware or fault.features):
             has = "has it" if host.hardware else "may have it"
@@ -88,7 +110,7 @@ def _shortfall(gap: Gap, result: Result, fleet: Fleet) -> Iterator[str]:
         yield f"It passed natively, but this machine has more than the host: {result.doubt}"
         yield f"Way out: see {audit}."
         return
-    if result.outcome is Outcome.not_tested:
+    if result.outcome is Outcome.not_tested and not result.withheld:
         yield f"Way out: verify on a machine that has {needs or 'it'}, or use {audit}."
         return
     yield "So the command ran again on this machine's own CPU."

@@ -7,7 +7,7 @@ import re
 import resource
 import signal
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple, NoReturn
 
@@ -23,9 +23,15 @@ OUTPUT_LIMIT = 256 * 1024
 class Command(NamedTuple):
     arguments: Sequence[str]
     environment: Mapping[str, str]
+    #: In seconds; `math.inf` for none.
     timeout: float
     #: Each run opens it anew, and so reads all of it.
     input_path: str = os.devnull
+    #: It keeps this process's terminal and standard streams, and its output is not captured.
+    inherits_streams: bool = False
+    #: Given the real path of each program that starts, whether to leave it on this machine's CPU.
+    #: It still reads the emulated /proc/cpuinfo, and its children are asked about in turn.
+    runs_natively: Callable[[str], bool] = lambda _: False
 
 
 class Output(threading.Thread):
@@ -82,26 +88,26 @@ def launch(command: Command, *, emulated: bool) -> tuple[int, Output]:
 def _become(command: Command, emulated: bool, gate: int, output: int) -> NoReturn:
     try:
         if os.read(gate, 1):  # Nothing arrives if tracing was refused.
-            os.dup2(output, 1)
-            os.dup2(output, 2)
-            os.dup2(os.open(command.input_path, os.O_RDONLY), 0)
-            os.setsid()
+            if not command.inherits_streams:
+                os.dup2(output, 1)
+                os.dup2(output, 2)
+                os.dup2(os.open(command.input_path, os.O_RDONLY), 0)
+                os.setsid()
             for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_DFL)
             _, most = resource.getrlimit(resource.RLIMIT_CORE)
             resource.setrlimit(resource.RLIMIT_CORE, (0, most))
-            if emulated:
-                _install_filter()
+            _install_filter(emulated)
             os.execvpe(command.arguments[0], list(command.arguments), command.environment)
     except OSError as error:
-        os.write(2, str(error.strerror).encode())
+        os.write(output, str(error.strerror).encode())
     finally:
         os._exit(127)
 
 
-def _install_filter() -> None:
+def _install_filter(emulated: bool) -> None:
     try:
-        syscalls.install_filter()
+        syscalls.install_filter(emulated=emulated)
     except OSError as error:
         raise OSError(error.errno, "seccomp filters are not permitted here") from None
 

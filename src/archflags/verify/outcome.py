@@ -12,7 +12,9 @@ from archflags.errors import ArchflagsError
 from archflags.fleet.machine import this_host
 from archflags.fleet.model import Fleet, Host
 from archflags.isa.features import Features
-from archflags.isa.levels import LEVELS, level_of
+from archflags.isa.levels import LEVELS, Target, level_of
+from archflags.plan.tiers import best_first
+from archflags.runtime.selection import Choice
 from archflags.verify.cpu import EmulatedCpu
 from archflags.verify.supervisor import Run
 from archflags.verify.traps import Fault
@@ -54,6 +56,30 @@ class Result(NamedTuple):
     native: Features | None = None
     #: Why a native pass was not accepted.
     doubt: str | None = None
+    #: Every choice of tier in the runs that count.
+    choices: frozenset[Choice] = frozenset()
+    #: The host's own tier that qemu did not pick, and that the native run was made for.
+    native_tier: Target | None = None
+    #: It passed, but not as the host's own tier, and --strict asks for that.
+    withheld: bool = False
+
+    @property
+    def tiers_run(self) -> list[Target]:
+        return best_first(choice.ran for choice in self.choices)
+
+    @property
+    def tiers_not_tested(self) -> list[Target]:
+        """What the host will pick in some build that ran, and what that build was not run as."""
+        host = self.hosts[0]
+        ran = {(choice.tiers, choice.ran) for choice in self.choices}
+        return best_first(
+            pick
+            for choice in self.choices
+            # A name may cover parts with more features, which pick another tier.
+            for features in (host.features, host.usual)
+            if (pick := next((t for t in choice.candidates if t.features <= features), None))
+            and (choice.tiers, pick) not in ran
+        )
 
     @property
     def not_emulated(self) -> Features:
@@ -65,18 +91,47 @@ class Result(NamedTuple):
         return (self.native or frozenset()) - self.hosts[0].features
 
 
-def judge(
-    hosts: Sequence[Host],
-    cpu: EmulatedCpu,
-    run: Run,
-    run_natively: Callable[[], Run],
+#: Runs the command on this machine's CPU, with no tier above the given one.
+NativeRunner = Callable[[Target], Run]
+
+
+def judge(hosts: Sequence[Host], cpu: EmulatedCpu, run: Run, run_natively: NativeRunner) -> Result:
+    result = _judge_emulated(hosts, cpu, run, run_natively)
+    result = result._replace(choices=result.run.choices)
+    for tier in result.tiers_not_tested:
+        if result.outcome is not Outcome.passed:
+            break
+        machine = this_host().features
+        if tier.features <= machine and tier in result.tiers_not_tested:
+            run = run_natively(tier)
+            outcome, fault, gap = _read(run, hosts[0].usual, machine, emulated=False)
+            result = result._replace(
+                outcome=outcome,
+                run=run,
+                fault=fault,
+                gap=gap or result.gap,
+                native=machine,
+                choices=result.choices | run.choices,
+                native_tier=tier,
+            )
+    return result
+
+
+def strictly(result: Result) -> Result:
+    """A pass counts only if the host's own tier ran."""
+    is_partial = result.outcome is Outcome.passed and result.tiers_not_tested
+    return result._replace(outcome=Outcome.not_tested, withheld=True) if is_partial else result
+
+
+def _judge_emulated(
+    hosts: Sequence[Host], cpu: EmulatedCpu, run: Run, run_natively: NativeRunner
 ) -> Result:
     host = hosts[0].features
     outcome, fault, gap = _read(run, host, cpu.features, emulated=True)
     machine = this_host().features if gap else frozenset()
     if gap is None or not gap.features or not gap.features <= machine:
         return Result(hosts, cpu, outcome, run, fault, gap)
-    run = run_natively()
+    run = run_natively(Target.covering(host))
     outcome, fault, further_gap = _read(run, host, machine, emulated=False)
     result = Result(hosts, cpu, outcome, run, fault, further_gap or gap, machine)
     file = gap.fault and gap.fault.file

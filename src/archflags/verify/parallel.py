@@ -45,6 +45,9 @@ def in_processes(tasks: Sequence[Callable[[], Value]], jobs: int) -> list[Value]
 
 def _work(task: Callable[[], object], sender: Connection, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The command line's handlers would unwind this copy of its stack.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
     ptrace.prctl(ptrace.SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() == parent:
         try:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from archflags.fleet.model import Fleet
 from archflags.text import columns, shortened_list
-from archflags.verify.explain import listed, reasons, summary
+from archflags.verify.explain import listed, reasons, summary, tier_names
 from archflags.verify.outcome import Outcome, Result
 from archflags.verify.traps import Fault
 
@@ -19,6 +19,7 @@ def as_json(results: Sequence[Result], fleet: Fleet, removed: list[str]) -> dict
         "schema": 1,
         "results": [_entry(result, fleet) for result in results],
         "removed_variables": removed,
+        "set_aside": fleet.set_aside_document(),
     }
 
 
@@ -29,6 +30,8 @@ def _entry(result: Result, fleet: Fleet) -> dict[str, object]:
         "outcome": result.outcome.value,
         "not_emulated": sorted(result.not_emulated),
         "cpu": {"vendor": cpu.vendor, "family": cpu.family, "model": cpu.model},
+        "tiers_run": [tier.name for tier in result.tiers_run],
+        "tiers_not_tested": [tier.name for tier in result.tiers_not_tested],
         "native": result.native is not None,
         "not_hidden": sorted(result.not_hidden),
         "status": run.status,
@@ -51,12 +54,15 @@ def _fault(fault: Fault, fleet: Fleet) -> dict[str, object]:
 
 
 def as_lines(results: Sequence[Result], fleet: Fleet, *, all_output: bool) -> Iterator[str]:
-    rows = [("Hosts", "Outcome", "Detail", "Not emulated")]
-    rows += [
-        (_names(result), result.outcome.value, summary(result), listed(result.not_emulated, 3))
-        for result in results
-    ]
+    rows = [["Hosts", "Outcome", "Tier run", "Detail", "Not emulated"]]
+    for result in results:
+        outcome = _names(result), result.outcome.value, tier_names(result.tiers_run)
+        rows.append([*outcome, summary(result), listed(result.not_emulated, 3)])
+    if not any(result.tiers_run for result in results):
+        rows = [row[:2] + row[3:] for row in rows]
     yield from columns(rows)
+    if set_aside := fleet.set_aside_sentence():
+        yield set_aside
     for result in results:
         lines = reasons(result, fleet)
         if all_output or result.outcome is not Outcome.passed:

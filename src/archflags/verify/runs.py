@@ -12,6 +12,8 @@ from pathlib import Path
 from archflags.errors import ArchflagsError
 from archflags.files import MIB
 from archflags.fleet.model import Fleet, Host
+from archflags.isa.levels import Target
+from archflags.runtime.selection import TELL_VERIFY
 from archflags.text import grouped
 from archflags.toolchain.ptrace import memory_file
 from archflags.verify.cpu import EmulatedCpu
@@ -19,11 +21,12 @@ from archflags.verify.launch import Command
 from archflags.verify.outcome import Result, judge
 from archflags.verify.parallel import in_processes
 from archflags.verify.qemu import Qemu
-from archflags.verify.supervisor import Emulation, Supervisor
+from archflags.verify.supervisor import Emulation, Run, Supervisor
 
 
 def distinct_cpus(fleet: Fleet) -> list[list[Host]]:
-    return list(grouped(fleet.hosts, lambda host: (host.features, host.identity)).values())
+    kinds = grouped(fleet.hosts, lambda host: (host.features, host.usual, host.identity))
+    return list(kinds.values())
 
 
 def run_as_each(
@@ -34,12 +37,25 @@ def run_as_each(
     return [result._replace(hosts=hosts) for result, hosts in zip(results, groups, strict=True)]
 
 
-def _run_as(host: Host, command: Command, qemu: Qemu) -> Result:
-    cpu = EmulatedCpu.of(host, qemu.features)
+def run_emulated(cpu: EmulatedCpu, command: Command, qemu: Qemu) -> Run:
+    """Run a command as this CPU. Call it through `in_processes`: it needs a process of its own."""
     cpuinfo = memory_file(cpu.cpuinfo(Path("/proc/cpuinfo").read_text()).encode())
     emulation = Emulation(qemu.path, cpu.option(qemu.features), qemu.offsets, cpuinfo)
-    run = Supervisor(command, emulation).run()
-    return judge([host], cpu, run, Supervisor(command, None).run)
+    return Supervisor(command, emulation).run()
+
+
+def _run_as(host: Host, command: Command, qemu: Qemu) -> Result:
+    command = command._replace(environment={**command.environment, **TELL_VERIFY})
+
+    def run_natively(cap: Target) -> Run:
+        capped = command._replace(environment={**command.environment, "ARCHFLAGS_TIER": cap.name})
+        run = Supervisor(capped, None).run()
+        return run._replace(
+            forced=[own for own in run.forced if own != f"ARCHFLAGS_TIER={cap.name}"]
+        )
+
+    cpu = EmulatedCpu.of(host, qemu.features)
+    return judge([host], cpu, run_emulated(cpu, command, qemu), run_natively)
 
 
 _LIMIT = 64 * MIB

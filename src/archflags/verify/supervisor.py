@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
 from archflags.isa.features import Features
+from archflags.runtime.selection import Choice, read_choice
 from archflags.toolchain import ptrace, reexec
 from archflags.toolchain.programs import log_command
 from archflags.toolchain.ptrace import Thread
@@ -56,6 +57,8 @@ class Run(NamedTuple):
     forced: list[str]
     #: What the guards ask for in the processes that exited as a guard does.
     guarded: Features
+    #: Each distinct choice of tier that some process made.
+    choices: frozenset[Choice]
 
 
 class Supervisor:
@@ -65,6 +68,7 @@ class Supervisor:
         self._emulation = emulation
         self._traps = Traps()
         self._forced: set[str] = set()
+        self._choices: set[Choice] = set()
         self._guarded: Features = frozenset()
         #: Processes on their way into qemu, from their exec until it opens its log.
         self._restarting: set[int] = set()
@@ -100,6 +104,7 @@ class Supervisor:
             left_running=tree.left_running,
             forced=sorted(self._forced),
             guarded=self._guarded,
+            choices=frozenset(self._choices),
         )
 
     def _resume(self, thread: Thread, event: int, number: int) -> None:
@@ -139,6 +144,8 @@ class Supervisor:
         self._forced.update(forcing_among(map(os.fsdecode, reexec.strings(thread, "environ"))))
         if self._emulation is None or reexec.only_inspects(thread, program):
             return
+        if self._command.runs_natively(os.fsdecode(program)):
+            return
         if not reexec.is_x86_64(thread):
             cause = f"{os.fsdecode(program)} is not an x86-64 program"
             self._fail(cannot_follow(cause, "Leave it out of the command."))
@@ -149,11 +156,13 @@ class Supervisor:
         self._restarting.add(thread.tid)
 
     def _calling(self, thread: Thread) -> None:
-        if self._emulation is None:  # The program's own filter stopped it.
-            return
         call = syscalls.Call(thread)
-        if call.writes_log:
-            if event := _FAULT_EVENT.search(call.take_log_text()):
+        if call.tells_tier:
+            self._choices.update(filter(None, [read_choice(call.take_text())]))
+        elif self._emulation is None or not (call.writes_log or call.opens):
+            return  # The program's own filter stopped it.
+        elif call.writes_log:
+            if event := _FAULT_EVENT.search(call.take_text()):
                 self._faulted(thread, int(event[2]), int(event[1], 16), self._emulation.offsets)
         elif (name := call.file_name()) == syscalls.LOG_NAME:
             call.open_log()

@@ -3,7 +3,8 @@
 qemu keeps a fault that the program handles to itself, and tells only its log. A real log would be a
 descriptor among the program's own, which a shell's `3>file` replaces and a daemon closes. So qemu
 is handed a number that no descriptor can have, and a seccomp filter stops it when it writes there.
-The thread then stands still at the fault, with its libraries still mapped.
+The thread then stands still at the fault, with its libraries still mapped. The code that picks a
+tier reports its choice in the same way.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import ctypes
 import os
 import struct
 
+from archflags.runtime.selection import TIER_DESCRIPTOR
 from archflags.toolchain import ptrace
 
 LOG_NAME = b"/proc/archflags-log"
@@ -27,16 +29,20 @@ _NUMBER, _FIRST_ARGUMENT, _THIRD_ARGUMENT = 0, 16, 32
 _TRACE, _ALLOW, _MODE_FILTER = 0x7FF00000, 0x7FFF0000, 2
 
 
-def install_filter() -> None:
+def install_filter(*, emulated: bool) -> None:
     """Make this process and its descendants stop for their tracer at those calls."""
-    program = [
-        (_LOAD, 0, 0, _NUMBER),
-        (_IF_EQUAL, 6, 0, _OPEN),
+    opening = [
+        (_IF_EQUAL, 7, 0, _OPEN),
         (_IF_EQUAL, 0, 2, _OPENAT),
         (_LOAD, 0, 0, _THIRD_ARGUMENT),
-        (_IF_ANY_BIT, 4, 3, os.O_DIRECTORY | os.O_PATH),
-        (_IF_EQUAL, 0, 3, _WRITE),
+        (_IF_ANY_BIT, 5, 4, os.O_DIRECTORY | os.O_PATH),
+    ]
+    program = [
+        (_LOAD, 0, 0, _NUMBER),
+        *(opening if emulated else []),
+        (_IF_EQUAL, 0, 4, _WRITE),
         (_LOAD, 0, 0, _FIRST_ARGUMENT),
+        (_IF_EQUAL, 1, 0, TIER_DESCRIPTOR),
         (_IF_EQUAL, 0, 1, _LOG_DESCRIPTOR),
         (_RETURN, 0, 0, _TRACE),
         (_RETURN, 0, 0, _ALLOW),
@@ -53,10 +59,14 @@ class Call:
     def __init__(self, thread: ptrace.Thread) -> None:
         self._thread = thread
         self._registers = thread.registers()
-        self.writes_log = self._registers.orig_rax == _WRITE
+        number = self._registers.orig_rax
+        descriptor = ctypes.c_int(self._registers.rdi).value if number == _WRITE else None
+        self.writes_log = descriptor == _LOG_DESCRIPTOR
+        self.tells_tier = descriptor == TIER_DESCRIPTOR
+        self.opens = number in (_OPEN, _OPENAT)
         self._name_register = "rdi" if self._registers.orig_rax == _OPEN else "rsi"
 
-    def take_log_text(self) -> bytes:
+    def take_text(self) -> bytes:
         text = self._thread.read(self._registers.rsi, self._registers.rdx)
         self._answer(self._registers.rdx)
         return text
