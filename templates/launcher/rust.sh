@@ -40,6 +40,11 @@ hold_rust() {
   [ "$machine" ] || { locate "$compiler" && recall rust_host && machine=$answer; }
   case ${machine##*/} in x86_64*) ;; *) return ;; esac
   choose_flags
+  # In a release build, Cargo leaves unoptimised what runs on this machine, which may lack the tier.
+  case $tier" $* " in
+    *opt-level=* | */debug/*) ;;
+    yes*" --out-dir "*) level=-Ctarget-cpu=x86-64 extras= ;;
+  esac
   [ "$switches" ] && switches=$(echo "$switches" | tr , ' ')
   for switch in $switches; do
     case $switch in +*) from_rust "${switch#+}" ;; *) continue ;; esac

@@ -8,6 +8,7 @@ run_tool() {
   case ${program##*/} in
     go)
       [ "$tier" ] && GOAMD64=
+      case $tier/$1 in yes/run | yes/generate) export GOAMD64=v1 ;; esac
       case $GOAMD64 in v[1-"$level_number"]) ;; *) export GOAMD64="v$level_number" ;; esac
       ;;
     conan)
