@@ -115,7 +115,7 @@ def test_a_musl_host_with_only_busybox(script, tmp_path):
     host = parse_capture(text.encode(), "alpine")
     assert text.count("flags: ") == 2
     assert (host.level, host.os) == ("x86-64", "alpine-3.19.1")
-    assert host.runtime == ("musl 1.2.4", {"libz.so.1", "libstdc++.so.6"}, "3.4.32")
+    assert host.runtime[:3] == ("musl 1.2.4", {"libz.so.1", "libstdc++.so.6"}, "3.4.32")
 
 
 def test_check_passes_on_a_fleet_that_holds_this_machine(capture, tmp_path):

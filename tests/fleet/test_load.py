@@ -1,4 +1,5 @@
 import json
+import os
 
 import jsonschema
 import pytest
@@ -7,6 +8,7 @@ import yaml
 from archflags.catalog.compilers import FAMILIES
 from archflags.errors import ArchflagsError
 from archflags.fleet import entry, load
+from archflags.fleet.inventory.entries import INVENTORY_KEYS
 from archflags.fleet.load import load_fleet
 from support import EXAMPLES, ROOT, fleet_file, write
 
@@ -97,6 +99,38 @@ def test_captures_are_relative_to_the_fleet_and_named_after_files(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("pattern", ["caps/*/*.txt", "caps/**/*.txt", "caps/*/cpu.txt"])
+def test_a_folder_that_cannot_be_read_hides_no_hosts(tmp_path, monkeypatch, pattern):
+    write(tmp_path, {"caps/a/cpu.txt": CORE2, "caps/b/cpu.txt": CORE2})
+    assert len(hosts_of(tmp_path, f"hosts:\n- capture: {pattern}")) == 2
+    with monkeypatch.context() as patch:
+        # No mode keeps root out.
+        patch.setattr(os, "access", lambda path, _: path.name != "b")
+        with pytest.raises(ArchflagsError, match="cannot look into caps/b"):
+            hosts_of(tmp_path, f"hosts:\n- capture: {pattern}")
+    (tmp_path / "caps/unmounted").symlink_to("nowhere")
+    with pytest.raises(ArchflagsError, match="cannot look into caps/unmounted"):
+        hosts_of(tmp_path, "hosts:\n- capture: caps/*/*.txt")
+
+
+def test_hosts_of_other_architectures_are_set_aside(tmp_path):
+    write(tmp_path, {"pi.txt": "Architecture: aarch64\n"})
+    text = """hosts:
+    - {name: web, instance: aws/c7g.large, count: 9}
+    - POWER9
+    - capture: pi.txt
+    - flags: fp asimd aes
+    - {cpu: Apple M2, guest: rosetta2}
+    """
+    fleet = load_fleet(fleet_file(tmp_path, text))
+    assert [host.level for host in fleet.hosts] == ["x86-64-v2"]
+    assert fleet.captures == (tmp_path / "pi.txt",)
+    assert fleet.set_aside_sentence() == (
+        "Set aside 12 machines of another architecture (aarch64, ppc64le): "
+        "web, POWER9, pi and 1 more."
+    )
+
+
 def test_anchors_and_merges(tmp_path):
     hosts = hosts_of(tmp_path, "hosts:\n- &a {cpu: haswell, count: 2}\n- {<<: *a, count: 5}\n")
     assert [(host.level, host.count) for host in hosts] == [("x86-64-v3", 2), ("x86-64-v3", 5)]
@@ -127,6 +161,10 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
         ("hosts:\n- cpu: skylake\n  count: 0", 3, "not a count"),
         ("hosts:\n- capture: none/*.txt", 2, "no file matches"),
         ("hosts:\n- guest: kvm64\n  os: rhel-9", 3, "needs x86-64-v2"),
+        ("hosts:\n- Ryzen 7 5700G with Radeon Graphics\n  - core2duo", 2, "indented too far"),
+        ("hosts:\n- flags: sse2 pni\n    - core2duo", 2, "indented too far"),
+        ("hosts:\n- aws/c7g\n- Apple M2", 1, "no x86-64 host"),
+        ("hosts:\n- {cpu: haswell, instance: aws/c7g}", 2, "but haswell is x86-64"),
         ("hosts:\n\t- skylake", 2, "tabs"),
         ("```yaml\nhosts: [skylake]\n```", 1, "Markdown"),
         ("hosts: [core2]\nbaseline:\xa0exact\nrequire: [sse3]", 3, "no-break"),
@@ -167,6 +205,7 @@ def test_the_schema_has_the_loaders_keys():
     assert set(top["compilers"]["properties"]) == set(FAMILIES)
     assert set(top["baseline"]["enum"]) == set(load.BASELINES)
     assert set(host["properties"]) == set(entry.HOST_KEYS)
+    assert set(SCHEMA["definitions"]["inventory"]["properties"]) == set(INVENTORY_KEYS)
     assert {choice["required"][0] for choice in host["anyOf"]} == set(entry.EVIDENCE_KEYS)
 
 

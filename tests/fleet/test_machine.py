@@ -38,7 +38,7 @@ def test_avx_needs_the_systems_support(windows):
 
 
 def test_an_arm_machine_is_an_error(windows):
-    with pytest.raises(ArchflagsError, match="ARM64"):
+    with pytest.raises(ArchflagsError, match="aarch64"):
         windows("", "ARM64")
 
 

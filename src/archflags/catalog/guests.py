@@ -87,6 +87,18 @@ def find_guest(text: str) -> Cpu | None:
     return _with_options(model, options) if model else None
 
 
+def find_libvirt_model(name: str) -> Cpu | None:
+    """The model to which libvirt adds a host's differences. Not yet `usable()`."""
+    model, changes = _find_model(name), []
+    for names, base, more in read_table(__file__, "data/libvirt_models.txt"):
+        if name.startswith(tuple(names.split())):
+            model = model if base == "QEMU" else microarch(base)
+            changes += more.split()
+    removed = {change[1:] for change in changes if change.startswith("-")}
+    added = {change for change in changes if not change.startswith("-")}
+    return model and model._replace(features=(model.features | added) - removed)
+
+
 def guest_named(text: str) -> Cpu:
     """What `guest:` takes: also the short names of Proxmox and EVC, and any CPU's name."""
     name, options = split_options(text)

@@ -1,4 +1,4 @@
-"""A host from its capture: `archflags probe`, /proc/cpuinfo, lscpu, `lscpu -J` or sysctl."""
+"""A host from its capture: `archflags probe`, /proc/cpuinfo, lscpu, or another tool's text."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from archflags.catalog.cpu import Cpu
-from archflags.catalog.microarchs import shared_by
+from archflags.catalog.architectures import OtherArchitectureError
 from archflags.errors import ArchflagsError
 from archflags.files import MIB, read_bytes
-from archflags.fleet.cpu_fields import CpuFields, cpu_fields
+from archflags.fleet.cpu_fields import CpuFields, cpu_fields, one_line
 from archflags.fleet.flag_lists import FlagList, ends_in_flags, flag_lists
 from archflags.fleet.model import Host
 from archflags.fleet.plain_text import plain_text
-from archflags.fleet.probe import read_probe_lines
-from archflags.text import shortened
+from archflags.fleet.probe import CAPTURE_AGAIN, FIRST_LABEL, read_probe_lines
+from archflags.isa.features import Features
 
 #: /proc/cpuinfo takes 2 KiB for each CPU, and Linux runs on at most 8,192.
 SIZE_LIMIT = 32 * MIB
 
-_CAPTURE_AGAIN = "Capture the host with `archflags probe` or `cat /proc/cpuinfo`."
+# QEMU's core2duo and phenom show the names of these real parts.
+_BORROWED_BY_QEMU = ("T7700", "9550")
 
 
 def read_capture(path: Path) -> Host:
@@ -38,14 +38,23 @@ def read_capture(path: Path) -> Host:
 def parse_capture(data: bytes, name: str) -> Host:
     text, system, runtime, notes = read_probe_lines(plain_text(data))
     fields = cpu_fields(text)
-    if fields.foreign:
-        raise ArchflagsError(
-            f"its architecture is {shortened(fields.foreign, 20)}, and archflags builds for "
-            "x86-64 only",
-            "Leave the host out of this fleet, and build for it separately.",
-        )
     lists = flag_lists(text)
-    host = _by_flags(fields, lists) if lists else _by_model_name(fields)
+    if fields.foreign and (lists or fields.identity.vendor):
+        raise ArchflagsError(
+            f"it describes both {fields.foreign} and x86-64", "Keep one file for each host."
+        )
+    if fields.foreign:
+        raise OtherArchitectureError(f"its architecture is {fields.foreign}", fields.foreign)
+    if any(each.complete for each in lists):
+        host = _by_flags(fields, lists)
+    else:
+        from archflags.fleet.incomplete import host_without_complete_list
+
+        host = host_without_complete_list(
+            text, fields, lists, is_probe=FIRST_LABEL.encode() in data
+        )
+    if host.masked and fields.names:
+        host = host._replace(hardware=_hardware(host.described))
     if ends_in_flags(text):
         notes += ("its capture ends within the flags: if it is cut short, the host has more",)
     if fields.is_32_bit:
@@ -53,15 +62,11 @@ def parse_capture(data: bytes, name: str) -> Host:
     return host._replace(name=name, os=system, runtime=runtime, notes=host.notes + notes)
 
 
-def _one_line(name: tuple[str, ...]) -> str:
-    return shortened(" ".join(" ".join(name).split()), 200)
-
-
 def _by_flags(fields: CpuFields, lists: list[FlagList]) -> Host:
     if len(fields.names) > len(lists):
         raise ArchflagsError(
             "it names several CPU models, and has flags for only some of them",
-            f"Keep one file for each host. {_CAPTURE_AGAIN}",
+            f"Keep one file for each host. {CAPTURE_AGAIN}",
         )
     different = {each.features for each in lists}
     features = frozenset.intersection(*different)
@@ -70,44 +75,20 @@ def _by_flags(fields: CpuFields, lists: list[FlagList]) -> Host:
         name="",
         features=features,
         usual=features,
-        described=_one_line(fields.names[0]) if fields.names else "capture",
+        described=one_line(fields.names[0]) if fields.names else "capture",
         identity=fields.identity,
         virtual=fields.hypervisor or any(each.hypervisor for each in lists),
         notes=(differ,) if len(different) > 1 else (),
     )
 
 
-def _by_model_name(fields: CpuFields) -> Host:
-    if not fields.names:
-        raise ArchflagsError("it holds no x86-64 CPU flags and no model name", _CAPTURE_AGAIN)
-    cpus = [] if fields.hypervisor else [cpu for name in fields.names for cpu in _readings(name)]
-    if fields.hypervisor or any(cpu.virtual for cpu in cpus):
-        raise ArchflagsError(
-            "it has no flags and shows a hypervisor, which may hide features of the model",
-            _CAPTURE_AGAIN,
-        )
-    cpu, described = shared_by(cpus), _one_line(fields.names[0])
-    return Host(
-        name="",
-        features=cpu.features,
-        usual=cpu.usual,
-        described=described,
-        identity=fields.identity if fields.identity.family else cpu.identity,
-        notes=(f"its capture has no flags, so its model name decides: {described}",),
-    )
-
-
 @lru_cache(maxsize=1024)
-def _readings(name: tuple[str, ...]) -> list[Cpu]:
-    """What a model name may mean. If it was wrapped, a break may or may not stand for a space."""
+def _hardware(name: str) -> Features | None:
+    """The CPU beneath a guest that shows its true name: an old one leaves nothing to unmask."""
     from archflags.catalog.lookup import cpu_named
 
-    cpus = []
-    for reading in ("".join(name), " ".join(name)):
-        with suppress(ArchflagsError):
-            cpus.append(cpu_named(reading))
-    if not cpus:
-        raise ArchflagsError(
-            f"it has no flags, and its model name {_one_line(name)!r} is unknown", _CAPTURE_AGAIN
-        )
-    return cpus
+    with suppress(ArchflagsError):
+        cpu = cpu_named(name)
+        if not (cpu.virtual or any(part in name for part in _BORROWED_BY_QEMU)):
+            return cpu.usual
+    return None

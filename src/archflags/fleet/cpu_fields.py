@@ -8,7 +8,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from archflags.catalog.architectures import other_architecture
 from archflags.catalog.cpu import Identity
+from archflags.text import shortened
 
 _VENDORS = {"GenuineIntel", "AuthenticAMD", "HygonGenuine", "CentaurHauls", "Shanghai"}
 _NAME_LABELS = {"model name", "machdep.cpu.brand_string"}
@@ -17,22 +19,19 @@ _HYPERVISORS = {
     *("KVM", "QEMU", "Xen", "VMware", "Microsoft", "Parallels", "Oracle", "Innotek GmbH"),
     *("Windows Subsystem for Linux", "User-mode Linux"),
 }
-# How `uname -m` starts elsewhere.
-_FOREIGN_MACHINES = (
-    *("aarch64", "arm", "ARM64", "ppc", "powerpc", "s390", "riscv", "loongarch", "mips"),
-    *("sparc", "parisc", "sw_64", "ia64", "alpha", "e2k"),
-)
+_32_BIT = {"i386", "i586", "i686"}
+_SIGNS_OF_X86 = r"(?i)sse2|\b(x86|amd64|intel|amd)\b|x86_64"
 # Lines of other architectures: the label, and how its value may start.
 _FOREIGN_LINES = {
-    "cpu implementer": (("",), "Arm"),
-    "features": (("fp asimd", "half thumb", "swp half"), "Arm"),
-    "flags": (("fp asimd", "half thumb", "swp half"), "Arm"),
-    "machdep.cpu.brand_string": (("Apple ",), "Arm"),
+    "cpu implementer": (("",), "aarch64"),
+    "features": (("fp asimd", "half thumb", "swp half"), "aarch64"),
+    "flags": (("fp asimd", "half thumb", "swp half"), "aarch64"),
+    "machdep.cpu.brand_string": (("Apple ",), "aarch64"),
     "vendor_id": (("IBM/S390",), "s390x"),
-    "cpu": (("POWER", "PPC"), "POWER"),
-    "isa": (("rv",), "RISC-V"),
-    "cpu family": (("Loongson",), "LoongArch"),
-    "cpu model": (("MIPS", "Loongson", "ICT "), "MIPS"),
+    "cpu": (("POWER", "PPC"), "ppc64le"),
+    "isa": (("rv",), "riscv64"),
+    "cpu family": (("Loongson",), "loongarch64"),
+    "cpu model": (("MIPS", "Loongson", "ICT "), "mips"),
 }
 
 
@@ -44,6 +43,8 @@ class CpuFields(NamedTuple):
     #: The architecture, where it is not x86.
     foreign: str | None
     is_32_bit: bool
+    #: Its layout has flags, so if it shows none, it was cut.
+    expects_flags: bool
 
 
 class _Field(NamedTuple):
@@ -67,9 +68,14 @@ def cpu_fields(text: str) -> CpuFields:
         identity,
         list({"".join(name).replace(" ", ""): name for name in names}.values()),
         "hypervisor vendor" in labels or not _HYPERVISORS.isdisjoint(values),
-        _foreign(labels, values),
-        not {"i386", "i586", "i686"}.isdisjoint(values),
+        _foreign(labels, values, text),
+        not _32_BIT.isdisjoint(values),
+        _expects_flags(labels, values),
     )
+
+
+def one_line(name: tuple[str, ...]) -> str:
+    return shortened(" ".join(" ".join(name).split()), 200)
 
 
 def _after_vendor(labels: list[str], values: list[str], vendor: int) -> list[_Field]:
@@ -100,13 +106,23 @@ def _wrapped_value(lines: list[tuple[str, str, str]], first: int) -> tuple[str, 
     return tuple(pieces)
 
 
-def _foreign(labels: list[str], values: list[str]) -> str | None:
-    names_x86_vendor = not _VENDORS.isdisjoint(values)
+def _foreign(labels: list[str], values: list[str], text: str) -> str | None:
+    # Another label may be a translation, or may introduce a host named `arm64`.
+    any_label = _VENDORS.isdisjoint(values) and not re.search(_SIGNS_OF_X86, text)
+    for label, value in zip(labels, values, strict=True):
+        is_machine = label == "architecture" or (any_label and not value[1:].isdigit())
+        if is_machine and value not in _32_BIT and (architecture := other_architecture(value)):
+            return architecture
     for label, value in zip(labels, values, strict=True):
         if label in _FOREIGN_LINES and value.startswith(_FOREIGN_LINES[label][0]):
             return _FOREIGN_LINES[label][1]
-        is_machine = value.startswith(_FOREIGN_MACHINES) and value.replace("_", "").isalnum()
-        # Another label may be a translation, or may introduce a host named `alpha`.
-        if is_machine and (label == "architecture" or not names_x86_vendor):
-            return value
     return None
+
+
+def _expects_flags(labels: list[str], values: list[str]) -> bool:
+    """Old lscpu prints no flags, but a whole one goes on to where it names a hypervisor."""
+    is_cpuinfo = "vendor_id" in labels or ("processor", "0") in zip(labels, values, strict=True)
+    is_lscpu = "Little Endian" in values or "32-bit, 64-bit" in values
+    goes_on = "VT-x" in values or "AMD-V" in values or any("l1d" in label for label in labels)
+    is_new = any("bits physical" in value for value in values)
+    return is_cpuinfo or (is_lscpu and (is_new or not goes_on))

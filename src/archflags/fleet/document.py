@@ -33,12 +33,12 @@ def _refuse(cause: str, hint: str, line: int) -> ArchflagsError:
     return ArchflagsError(cause, hint, line=line)
 
 
-def _mapping(items: list[Node]) -> dict[str, Node]:
+def _mapping(items: list[Node], typed: bool) -> dict[str, Node]:
     mapping: dict[str, Node] = {}
     for (key, line), (value, _) in zip(items[::2], items[1::2], strict=True):
         if not isinstance(key, str):
             raise _refuse("a key must be a plain word", "Quote a value that has braces.", line)
-        key = key.strip().lower()
+        key = key.strip().lower() if typed else key
         if key in mapping:
             raise _refuse(
                 f"the key {key!r} is repeated from line {mapping[key].line}",
@@ -54,7 +54,7 @@ def _mapping(items: list[Node]) -> dict[str, Node]:
     return mapping
 
 
-def _build(events: Iterator[yaml.Event]) -> list[Node]:
+def _build(events: Iterator[yaml.Event], typed: bool) -> list[Node]:
     """The documents. Events come one at a time, so a file past a limit is not read to its end."""
     items: list[Node] = []
     open_collections: list[tuple[list[Node], str | None, int, int]] = []
@@ -64,6 +64,12 @@ def _build(events: Iterator[yaml.Event]) -> list[Node]:
         line = event.start_mark.line + 1  # type: ignore[union-attr]
         if isinstance(event, yaml.ScalarEvent):
             text = event.value
+            if typed and " - " in text and not event.style and event.end_mark.line >= line:  # type: ignore[union-attr]
+                raise _refuse(
+                    "the `- ` below this value is indented too far, so YAML joins the two",
+                    "Line it up with the other items of its list.",
+                    line,
+                )
             items.append(Node(None if text in _NULLS and not event.style else text, line))
             written += 1
             if event.anchor:
@@ -75,7 +81,8 @@ def _build(events: Iterator[yaml.Event]) -> list[Node]:
             if len(open_collections) > MOST_DEPTH:
                 raise _refuse(f"it nests deeper than {MOST_DEPTH}", "Check the brackets.", line)
         elif isinstance(event, yaml.CollectionEndEvent):
-            value = _mapping(items) if isinstance(event, yaml.MappingEndEvent) else items
+            is_mapping = isinstance(event, yaml.MappingEndEvent)
+            value = _mapping(items, typed) if is_mapping else items
             items, anchor, line, before = open_collections.pop()
             items.append(Node(value, line))
             if anchor:
@@ -109,10 +116,10 @@ def _syntax_hint(text: bytes) -> str:
     return "Check the indentation here and above, and quote a value that has `: ` in it."
 
 
-def parse(data: bytes) -> Node:
-    data = re.sub(_PROMPT_LINE, b"\n", data[:500]) + data[500:]
+def parse_all(data: bytes, *, typed: bool) -> list[Node]:
+    """The documents that are not empty. `typed` text, unlike a tool's, has keys in any case."""
     try:
-        documents = _build(yaml.parse(data, Loader=yaml.CBaseLoader))
+        documents = _build(yaml.parse(data, Loader=yaml.CBaseLoader), typed)
     except yaml.MarkedYAMLError as error:
         index = error.problem_mark.line if error.problem_mark else 0
         # YAML often notices a fault one line late.
@@ -121,7 +128,11 @@ def parse(data: bytes) -> Node:
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise _refuse(f"not text: {error.reason}", "Save the file as UTF-8.", line) from None
-    documents = [document for document in documents if document.value]
+    return [document for document in documents if document.value]
+
+
+def parse(data: bytes) -> Node:
+    documents = parse_all(re.sub(_PROMPT_LINE, b"\n", data[:500]) + data[500:], typed=True)
     if len(documents) > 1:
         raise _refuse("a second YAML document starts", "Remove the `---`.", documents[1].line)
     return documents[0] if documents else Node({}, 1)

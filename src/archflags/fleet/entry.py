@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import glob
-import os
 import re
 from pathlib import Path
 
+from archflags.catalog.architectures import OtherArchitectureError
 from archflags.errors import ArchflagsError
 from archflags.fleet.document import Node
 from archflags.fleet.fields import as_items, as_mapping, as_text, read, read_words
-from archflags.fleet.model import Host
+from archflags.fleet.patterns import NoMatchError as NoMatchError
+from archflags.fleet.patterns import Patterns
 from archflags.fleet.records import HostRecord
 from archflags.isa.features import ALWAYS, Features, feature_named
 
@@ -19,18 +19,14 @@ EVIDENCE_KEYS = (*_NAMES, "flags", "capture")
 HOST_KEYS = ("name", *EVIDENCE_KEYS, "without", "count", "os")
 
 
-class NoMatchError(ArchflagsError):
-    """A `capture` pattern matches no file."""
-
-
-def _count(text: str) -> int:
+def count_in(text: str) -> int:
     digits = re.sub(r"[,_](?=[0-9]{3})", "", text)
     if not re.fullmatch(r"0*[1-9][0-9]{0,8}", digits):
         raise ArchflagsError(f"{text!r} is not a count", "Write a whole number, 1 or more.")
     return int(digits)
 
 
-def _removable(spelling: str) -> str:
+def removable(spelling: str) -> str:
     name = feature_named(spelling)
     if name in ALWAYS:
         raise ArchflagsError(f"every x86-64 CPU has {name}", "Take it out of `without`.")
@@ -40,18 +36,17 @@ def _removable(spelling: str) -> str:
 class EntryReader:
     """Reads the entries of one fleet file, and each capture and aliased list in it only once."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, patterns: Patterns) -> None:
+        self._patterns = patterns
         self._flags: dict[int, str] = {}
         self._without: dict[int, Features] = {}
-        self.captures: dict[Path, Host] = {}
-        self.matches: dict[str, list[Path]] = {}
+        self.captures: dict[Path, HostRecord] = {}
 
     def records(self, entry: Node, position: int) -> list[HostRecord]:
         if isinstance(entry.value, str) and entry.value:
             fields = {"cpu": entry}
         else:
-            fields = as_mapping(entry, "a host", HOST_KEYS)
+            fields = as_mapping(entry, "a host", (*HOST_KEYS, "inventory"))
         if fields.keys().isdisjoint(EVIDENCE_KEYS):
             raise ArchflagsError(
                 "nothing says what CPU this host has",
@@ -59,18 +54,24 @@ class EntryReader:
                 line=entry.line,
             )
         captures = [
-            self._capture(path)
+            self._captured(path)
             for pattern in as_items(fields.get("capture"))
-            for path in read(pattern, "capture", self._matching)
+            for path in read(pattern, "capture", self._patterns.files)
         ]
         if "capture" in fields and not captures:
             raise ArchflagsError("`capture` is empty", "Give a path.", line=fields["capture"].line)
         record = self._record(fields)
-        if len(captures) > 1 and record.name:
-            return [record._replace(name=f"{record.name}/{c.name}", capture=c) for c in captures]
+        prefix = f"{record.name}/" if record.name and len(captures) > 1 else ""
         if not (captures or record.name or record.cpu or record.instance) and record.flags:
             return [record._replace(name=f"host-{position}")]
-        return [record._replace(capture=capture) for capture in captures] or [record]
+        return [
+            record._replace(
+                name=f"{prefix}{file.name}" if prefix else record.name or file.name,
+                capture=file.capture,
+                architecture=file.architecture,
+            )
+            for file in captures
+        ] or [record]
 
     def _record(self, fields: dict[str, Node]) -> HostRecord:
         def text(key: str) -> str | None:
@@ -87,7 +88,7 @@ class EntryReader:
             guest=text("guest"),
             flags=self._flag_line(fields["flags"]) if "flags" in fields else None,
             without=self._removed(fields["without"]) if "without" in fields else frozenset(),
-            count=read(fields["count"], "count", _count) if "count" in fields else 1,
+            count=read(fields["count"], "count", count_in) if "count" in fields else 1,
             os=text("os"),
             lines={key: node.line for key, node in fields.items()},
         )
@@ -100,28 +101,15 @@ class EntryReader:
 
     def _removed(self, node: Node) -> Features:
         if id(node.value) not in self._without:
-            self._without[id(node.value)] = frozenset(read_words(node, "without", _removable))
+            self._without[id(node.value)] = frozenset(read_words(node, "without", removable))
         return self._without[id(node.value)]
 
-    def _matching(self, text: str) -> list[Path]:
-        literal = self._folder / os.path.expanduser(text)
-        pattern = os.path.join(glob.escape(str(self._folder.absolute())), os.path.expanduser(text))
-        if pattern not in self.matches:
-            names = glob.glob(os.path.expanduser(text), root_dir=self._folder, recursive=True)
-            paths = [self._folder / name for name in sorted(names)]
-            if os.path.exists(literal):
-                pattern, paths = glob.escape(str(literal.absolute())), [literal]
-            self.matches[pattern] = [path for path in paths if not os.path.isdir(path)]
-        if not self.matches[pattern]:
-            way_out = "Paths are relative to the fleet file."
-            if os.path.isdir(literal):
-                way_out = f"It is a folder: write {text.rstrip('/')}/*."
-            raise NoMatchError(f"no file matches {text!r}", way_out)
-        return self.matches[pattern]
-
-    def _capture(self, path: Path) -> Host:
+    def _captured(self, path: Path) -> HostRecord:
         from archflags.fleet.capture import read_capture
 
         if path not in self.captures:
-            self.captures[path] = read_capture(path)
+            try:
+                self.captures[path] = HostRecord(path.stem, capture=read_capture(path))
+            except OtherArchitectureError as error:
+                self.captures[path] = HostRecord(path.stem, architecture=error.architecture)
         return self.captures[path]

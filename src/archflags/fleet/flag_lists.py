@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from archflags.errors import ArchflagsError
+from archflags.fleet.denials import denied_words
 from archflags.fleet.flags import Word, features_of, words_of
 from archflags.isa.features import Features, usable
 
@@ -23,6 +23,10 @@ class FlagList(NamedTuple):
     #: Already `usable()`.
     features: Features
     hypervisor: bool
+    #: It is the system's own list, which holds all that the CPU has.
+    complete: bool
+    #: It starts as the kernel's does, and ends before the flag of 64-bit CPUs.
+    lacks_lm: bool
 
 
 def flag_lists(text: str) -> list[FlagList]:
@@ -56,7 +60,7 @@ def _take_sysctl_lists(text: str) -> tuple[str, list[FlagList]]:
 
 @lru_cache(maxsize=1024)
 def _sysctl_list(text: str) -> FlagList:
-    return _flag_list([word.text for word in words_of(text)])
+    return _flag_list([word.text for word in words_of(text)], frozenset())
 
 
 @lru_cache(maxsize=4096)
@@ -68,12 +72,13 @@ def _lists_in(value: str) -> tuple[FlagList, ...]:
         # The last word is the next label.
         value = value[:-1].rsplit(None, 1)[0]
     lists = []
+    absent = features_of(list(denied_words(value)))
     # Punctuation ends a list: a prompt, a fence or JSON's closing quote.
     for position, run in enumerate(re.split(r"""[^\w\s.,-]""", value.lstrip(" \t\"'[`"))):
         for words in _split_lists(_without_prose(words_of(run))):
             starts_a_value = position == 0 or "fpu" in words
             if _is_from_the_kernel(words) or (starts_a_value and "sse2" in words):
-                lists.append(_flag_list(words))
+                lists.append(_flag_list(words, absent))
     return tuple(lists)
 
 
@@ -102,12 +107,21 @@ def _is_from_the_kernel(words: list[str]) -> bool:
     return tuple(words[:2]) in _KERNEL_STARTS
 
 
-def _flag_list(words: list[str]) -> FlagList:
-    if _is_from_the_kernel(words) and "cx8" in words and not {"lm", "em64t", "sse3"} & set(words):
-        raise ArchflagsError(
-            "its flags lack `lm`: the CPU is 32-bit, or the text is cut short",
-            "Capture it again with `archflags probe`, or leave a 32-bit host out of the fleet.",
-        )
+def reads_only_leaf_1(words: Collection[str]) -> bool:
+    """WSL 1 and some tools print CPUID's first leaf raw, with OSXSAVE, and none of the later."""
+    return "osxsave" in words and "sahf" not in features_of(list(words))
+
+
+def _flag_list(words: list[str], absent: Features) -> FlagList:
+    lacks_lm = (
+        _is_from_the_kernel(words) and "cx8" in words and not {"lm", "em64t", "sse3"} & set(words)
+    )
+    is_raw = "fpu" in words or "pni" in words
     if words and _STUMPS.get(words[-1]) in words:
         words = words[:-1]
-    return FlagList(usable(features_of(words)), "hypervisor" in words or "vmm" in words)
+    return FlagList(
+        usable(features_of(words) - absent),
+        hypervisor="hypervisor" in words or "vmm" in words,
+        complete=is_raw and not lacks_lm and not reads_only_leaf_1(words),
+        lacks_lm=lacks_lm,
+    )

@@ -7,16 +7,22 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
+from archflags.catalog.architectures import OtherArchitectureError
 from archflags.errors import ArchflagsError, did_you_mean
 from archflags.files import read_table
+from archflags.fleet.denials import MARKS, denied_words
 from archflags.isa.features import FEATURES, Features, feature_named, find_feature
 
-# From the sysctl of macOS, and from py-cpuinfo.
+# From the sysctl of macOS, FreeBSD, Coreinfo, libvirt, py-cpuinfo and node-feature-discovery.
 _OTHER_SPELLINGS = {
+    "aesni": "aes",
     "avx1.0": "avx",
     "avx512vpopcnt": "avx512vpopcntdq",
     "clfsopt": "clflushopt",
+    "fma3": "fma",
     "lahf": "sahf",
+    "lahf-sahf": "sahf",
+    "pclmuldq": "pclmul",
     "prefetchw": "prfchw",
     "rdwrfsgs": "fsgsbase",
 }
@@ -115,14 +121,12 @@ def features_in(text: str) -> Features:
     # `-mavx` is GCC's way to say that AVX is there, and `-avx` is LLVM's to say that it is not.
     present = re.sub(r"(?<![\w.-])-(m|[\w.-]+)", "", text)
     words = [word.text for word in words_of(present)]
-    if "asimd" in words:
-        raise ArchflagsError(
-            "these are the flags of an Arm CPU, and archflags builds for x86-64 only",
-            "Leave the host out of this fleet, and build for it separately.",
-        )
+    if "asimd" in words and "sse2" not in words:
+        raise OtherArchitectureError("these are the flags of an Arm CPU", "aarch64")
+    denied = denied_words(text)
     if len(words) <= _MOST_TYPED_WORDS and present == text:
-        _refuse_misspelt(words)
-    features = features_of(words)
+        _refuse_misspelt([w for w in words if w not in MARKS and not w.startswith("no-")])
+    features = features_of(words) - features_of(list(denied))
     if not features:
         raise ArchflagsError(
             "there is no x86-64 feature among these flags",

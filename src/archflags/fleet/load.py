@@ -1,4 +1,4 @@
-"""From fleet.yaml to a Fleet."""
+"""From fleet.yaml, or an inventory in its place, to a Fleet."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import gc
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from archflags.catalog.compilers import family_named
 from archflags.errors import ArchflagsError, did_you_mean
@@ -13,19 +14,35 @@ from archflags.files import MIB, read_bytes
 from archflags.fleet.document import Node, parse
 from archflags.fleet.entry import EntryReader
 from archflags.fleet.fields import as_items, as_mapping, read, read_words
-from archflags.fleet.model import MOST_TIERS, Fleet, Host
-from archflags.fleet.records import host_of
+from archflags.fleet.model import (
+    MOST_INVENTORY_BYTES,
+    MOST_TIERS,
+    Fleet,
+    Host,
+    SetAside,
+    check_number_of_hosts,
+)
+from archflags.fleet.patterns import Patterns
+from archflags.fleet.records import HostRecord, placed
 from archflags.isa.features import feature_named
 from archflags.isa.levels import Target
 
 MOST_BYTES = 128 * MIB
-MOST_HOSTS = 250_000
+_HEAD = 64 * 1024
+_HOSTS_KEY = rb"""(?im)^(?:\xef\xbb\xbf)?[ {]{0,4}["']?hosts["']? *:"""
 
 FLEET_KEYS = ("hosts", "compilers", "baseline", "require", "build", "dispatch", "audit")
 BUILD_KEYS = ("keep", "drop")
 DISPATCH_KEYS = ("tiers", "tuning")
 AUDIT_KEYS = ("ignore",)
 BASELINES = ("level", "exact")
+
+
+class _Hosts(NamedTuple):
+    hosts: list[Host | SetAside]
+    #: The captures and inventories that they were read from.
+    files: list[Path]
+    patterns: Patterns
 
 
 def _specifier(text: str) -> str:
@@ -61,21 +78,46 @@ def _source_pattern(text: str) -> str:
     return text
 
 
-def _hosts(node: Node | None, reader: EntryReader) -> tuple[Host, ...]:
-    hosts: list[Host] = []
-    for position, entry in enumerate(as_items(node), 1):
-        hosts += map(host_of, reader.records(entry, position))
-        if len(hosts) > MOST_HOSTS:
-            raise ArchflagsError(
-                f"it has over {MOST_HOSTS:,} hosts", "Use `count` for like ones.", line=entry.line
-            )
-    if not hosts:
-        raise ArchflagsError(
-            "the fleet has no hosts",
-            "List at least one, as in `hosts: [skylake]`.",
-            line=node.line if node else 1,
-        )
-    return tuple(hosts)
+def _is_inventory(entry: Node) -> bool:
+    return isinstance(entry.value, dict) and "inventory" in entry.value
+
+
+def _hosts(node: Node | None, folder: Path) -> _Hosts:
+    patterns = Patterns(folder)
+    reader, entries = EntryReader(patterns), as_items(node)
+    own: list[HostRecord] = []
+    for position, entry in enumerate(entries, 1):
+        own += [] if _is_inventory(entry) else reader.records(entry, position)
+        check_number_of_hosts(len(own), entry.line)
+    files = list(reader.captures)
+    if inventories := list(filter(_is_inventory, entries)):
+        from archflags.fleet.inventory.entries import read_entries
+        from archflags.fleet.inventory.settle import settle
+
+        listings, listed_files = read_entries(inventories, patterns)
+        hosts, files = settle(listings, own), files + listed_files
+    else:
+        hosts = list(map(placed, own))
+    return _Hosts(hosts, files, patterns)
+
+
+def _with_hosts(fleet: Fleet, found: _Hosts) -> Fleet:
+    fleet = fleet._replace(
+        hosts=tuple(host for host in found.hosts if isinstance(host, Host)),
+        set_aside=tuple(host for host in found.hosts if isinstance(host, SetAside)),
+        captures=tuple(dict.fromkeys(found.files)),
+        capture_patterns=tuple(found.patterns.matches),
+    )
+    if fleet.hosts:
+        return fleet
+    if fleet.set_aside:
+        cause = "the fleet has no x86-64 host, and archflags builds for x86-64 only"
+        raise ArchflagsError(cause, fleet.set_aside_sentence(), line=fleet.lines.get("hosts"))
+    raise ArchflagsError(
+        "the fleet has no hosts",
+        "List at least one, as in `hosts: [skylake]`.",
+        line=fleet.lines.get("hosts", 1),
+    )
 
 
 def _tiers(node: Node | None) -> tuple[Target, ...] | None:
@@ -106,10 +148,9 @@ def _fleet(path: Path, document: Node) -> Fleet:
     dispatch = as_mapping(top.get("dispatch"), "`dispatch`", DISPATCH_KEYS)
     lines |= {f"dispatch.{key}": node.line for key, node in dispatch.items()}
     tuning = dispatch.get("tuning")
-    reader = EntryReader(path.parent)
-    return Fleet(
+    fleet = Fleet(
         path=path,
-        hosts=_hosts(top.get("hosts"), reader),
+        hosts=(),
         compilers=compilers,
         exact="baseline" in top and read(top["baseline"], "baseline", _is_exact),
         require=frozenset(read_words(top.get("require"), "require", feature_named)),
@@ -118,10 +159,37 @@ def _fleet(path: Path, document: Node) -> Fleet:
         ignore=tuple(read(item, "ignore", _source_pattern) for item in ignored),
         tiers=_tiers(dispatch.get("tiers")),
         tuning=tuning and path.parent.absolute() / read(tuning, "tuning", os.path.expanduser),
-        captures=tuple(reader.captures),
-        capture_patterns=tuple(reader.matches),
         lines=lines,
     )
+    return _with_hosts(fleet, _hosts(top.get("hosts"), path.parent))
+
+
+def _inventory_fleet(path: Path, data: bytes | None) -> Fleet | None:
+    """The fleet of an inventory, or a folder of them, that stands in place of a fleet file."""
+    from archflags.fleet.inventory.formats import Listing, read_inventory, read_listing
+    from archflags.fleet.inventory.settle import settle
+
+    patterns = Patterns(path)
+    listings: list[Listing | None]
+    if data is None:
+        listings = list(map(read_inventory, patterns.files_or_tree(os.curdir)))
+    else:
+        listings = [read_listing(path, data)]
+    if not (found := [listing for listing in listings if listing]):
+        return None
+    files = [file for listing in found for file in listing.files if file != path]
+    return _with_hosts(Fleet(path, ()), _Hosts(settle(found, []), files, patterns))
+
+
+def _read(path: Path) -> Fleet:
+    data = None if path.is_dir() else read_bytes(path, MOST_INVENTORY_BYTES)
+    # Most fleet files say what they are at once, and need no reader of inventories loaded.
+    is_fleet_file = data and re.search(_HOSTS_KEY, data[:_HEAD])
+    if not is_fleet_file and (fleet := _inventory_fleet(path, data)):
+        return fleet
+    if len(data or b"") > MOST_BYTES:
+        raise ArchflagsError(f"it is over the limit of {MOST_BYTES // MIB} MiB", "Check the path.")
+    return _fleet(path, parse(data or b""))
 
 
 def load_fleet(path: Path) -> Fleet:
@@ -129,7 +197,7 @@ def load_fleet(path: Path) -> Fleet:
     collecting = gc.isenabled()
     gc.disable()
     try:
-        return _fleet(path, parse(read_bytes(path, MOST_BYTES)))
+        return _read(path)
     except ArchflagsError as error:
         raise error.at(path) from None
     finally:

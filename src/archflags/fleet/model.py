@@ -7,12 +7,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from archflags.catalog.cpu import Identity
+from archflags.errors import ArchflagsError
+from archflags.files import MIB
 from archflags.isa.features import Features
 from archflags.isa.levels import V3, Level, Target, level_of
 from archflags.text import counted, shortened, shortened_list
 
 #: The most that `dispatch.tiers` may list. With the baseline, each must fit a bit of a C unsigned.
 MOST_TIERS = 16
+MOST_HOSTS = 250_000
+#: Kubernetes is made for 5,000 nodes, which kubectl prints in about 100 MB.
+MOST_INVENTORY_BYTES = 512 * MIB
+
+
+def check_number_of_hosts(number: int, line: int | None = None) -> None:
+    if number > MOST_HOSTS:
+        cause = f"it has over {MOST_HOSTS:,} hosts"
+        raise ArchflagsError(cause, "Use `count` for like ones.", line=line)
 
 
 class Runtime(NamedTuple):
@@ -47,6 +58,8 @@ class Host(NamedTuple):
     runtime: Runtime = Runtime()
     #: What the user should know about how the evidence was read.
     notes: tuple[str, ...] = ()
+    #: The format of the inventory that lists it: `slurm`, `kubernetes`.
+    listed_by: str | None = None
 
     @property
     def level(self) -> Level:

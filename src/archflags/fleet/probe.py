@@ -17,6 +17,7 @@ from archflags.templating import render
 VERSION = 1
 FIRST_LABEL = "archflags capture"
 LAST_LINE = "end of capture"
+CAPTURE_AGAIN = "Capture the host with `archflags probe` or `cat /proc/cpuinfo`."
 
 
 class Probed(NamedTuple):

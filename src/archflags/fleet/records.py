@@ -10,10 +10,12 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple, TypeVar
 
+from archflags.catalog import guests
+from archflags.catalog.architectures import OtherArchitectureError
 from archflags.catalog.cpu import Cpu, Identity
 from archflags.catalog.lookup import cpu_named
 from archflags.errors import ArchflagsError
-from archflags.fleet.model import Host
+from archflags.fleet.model import Host, SetAside
 from archflags.isa.features import Features, in_table_order, usable
 from archflags.isa.levels import Level
 from archflags.text import shortened_list
@@ -39,6 +41,25 @@ class HostRecord(NamedTuple):
     os: str | None = None
     #: The line of each field in the source, for errors.
     lines: Mapping[str, int] = {}
+    #: Set where the source says that it is not x86-64.
+    architecture: str | None = None
+    #: A scheduler's words for it, some of which may name its CPU.
+    site_words: tuple[str, ...] = ()
+    #: Whatever else the source calls it by, for `names:` to match.
+    labels: tuple[str, ...] = ()
+    #: Why the source does not tell its CPU.
+    doubt: str | None = None
+
+
+def placed(record: HostRecord) -> Host | SetAside:
+    """The host that a record describes, or the fact that it is of another architecture."""
+    name = record.name or record.cpu or record.instance or record.guest or "host"
+    try:
+        if record.architecture:
+            return SetAside(name, record.architecture, record.count)
+        return host_of(record)
+    except OtherArchitectureError as error:
+        return SetAside(name, error.architecture, record.count)
 
 
 def host_of(record: HostRecord) -> Host:
@@ -80,7 +101,21 @@ def _by_flags(record: HostRecord) -> Host | None:
 
 def _by_names(record: HostRecord) -> Host:
     fields = {"cpu": _of_cpu, "instance": _of_instance}
-    named = [_meaning(record, key, fields[key]) for key in fields if getattr(record, key)]
+    named, foreign = [], []
+    for key in fields:
+        try:
+            named += [_meaning(record, key, fields[key])] if getattr(record, key) else []
+        except OtherArchitectureError as error:
+            foreign.append(error)
+    if foreign and named:
+        raise ArchflagsError(
+            f"{foreign[0].cause}, but {named[0].described} is x86-64",
+            "Correct `cpu` or `instance`.",
+            line=foreign[0].line,
+        )
+    # An x86-64 guest on other hardware is emulated, as under Rosetta, and does run the build.
+    if foreign and (not record.guest or guests.passes_through(record.guest)):
+        raise foreign[0]
     hardware = _shared(*named) if len(named) == 2 else next(iter(named), None)
     if hardware is None or record.guest:
         return _meaning(record, "guest", lambda text: _of_guest(text, hardware))
@@ -95,14 +130,14 @@ def _system(text: str) -> tuple[str, Level]:
     return system.name, system.level
 
 
-def _named(cpu: Cpu, text: str) -> Host:
+def named_host(cpu: Cpu, text: str) -> Host:
     text = " ".join(text.split())
     return Host(text, cpu.features, cpu.usual, text, identity=cpu.identity, virtual=cpu.virtual)
 
 
 @cache
 def _of_cpu(text: str) -> Host:
-    return _named(cpu_named(text), text)
+    return named_host(cpu_named(text), text)
 
 
 @cache
@@ -110,20 +145,18 @@ def _of_instance(text: str) -> Host:
     from archflags.catalog.instances import instance_named
 
     # Its hypervisor is not the user's to change.
-    return _named(instance_named(text), text)._replace(virtual=False)
+    return named_host(instance_named(text), text)._replace(virtual=False)
 
 
 @cache
 def _of_guest(text: str, hardware: Host | None) -> Host:
     """A guest shows its model's features, but none that the CPU beneath it lacks."""
-    from archflags.catalog import guests
-
     if hardware and guests.passes_through(text):
         beneath = Cpu(hardware.name, hardware.features, hardware.usual, hardware.identity)
         model = guests.apply_modifiers(beneath, text)
     else:
         model = guests.guest_named(text)
-    host = _named(model, text)._replace(described=f"guest {text}", virtual=True)
+    host = named_host(model, text)._replace(described=f"guest {text}", virtual=True)
     if hardware is None:
         return host
     return _shared(host, hardware)._replace(

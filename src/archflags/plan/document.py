@@ -7,6 +7,7 @@ from functools import cache
 from archflags.isa.features import Features
 from archflags.isa.levels import level_of
 from archflags.plan.model import Plan
+from archflags.plan.scheduling import exclusions
 from archflags.text import show_version
 
 
@@ -36,6 +37,7 @@ def plan_document(plan: Plan) -> dict[str, object]:
             for host, missing in plan.limited_by
         ],
         "level_without_limits": plan.level_without_limits,
+        "limiting_nodes": {tool: found.argument for tool, found in exclusions(plan).items()},
         "set_aside": plan.fleet.set_aside_document(),
         "hosts": [
             {

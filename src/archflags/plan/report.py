@@ -11,11 +11,13 @@ from archflags.fleet.model import Host, machines
 from archflags.isa.features import in_table_order
 from archflags.isa.levels import V4, level_of, next_level
 from archflags.plan.model import Plan
+from archflags.plan.scheduling import exclusions
 from archflags.text import columns, counted, grouped, shortened, shortened_list, show_version
 
 _WIDTH = 100
 _MOST_ROWS = 8
 _MOST_REASONS = 3
+_LONGEST_COMMAND = 2000
 
 
 def _names(hosts: list[Host], most: int = 2) -> str:
@@ -40,7 +42,7 @@ def _host_table(plan: Plan) -> list[str]:
         rows.append((names, f"{machines(hosts):,}", first.level, shortened(first.described, 42)))
     for level, rest in grouped(groups[_MOST_ROWS:], lambda hosts: hosts[0].level).items():
         rows.append((counted(len(rest), "more kind"), f"{sum(map(machines, rest)):,}", level, ""))
-    return columns(rows, "  ")
+    return columns(rows, "  ") + _sentence(plan.fleet.set_aside_sentence())
 
 
 def _passthrough(plan: Plan) -> list[str]:
@@ -76,6 +78,18 @@ def _why(plan: Plan) -> list[str]:
         whom = _names([plan.limited_by[0].host]) if len(plan.limited_by) == 1 else "these hosts"
         lines += _sentence(f"Without {whom}, the rest would reach {plan.level_without_limits}.")
     return lines + _passthrough(plan)
+
+
+def _exclusions(plan: Plan) -> list[str]:
+    """Each command stays on one line, to be copied."""
+    lines = []
+    for tool, exclusion in exclusions(plan).items():
+        if len(exclusion.command) > _LONGEST_COMMAND:
+            number = counted(len(exclusion.names), "node")
+            lines += _sentence(f"{number}: see limiting_nodes.{tool} in --format json")
+        else:
+            lines.append(f"  {exclusion.command}")
+    return lines
 
 
 def _compilers(plan: Plan) -> list[str]:
@@ -132,6 +146,7 @@ def plan_report(plan: Plan, emphasise: Callable[[str], str] = str) -> str:
     sections = {
         f"Hosts ({counted(machines(plan.fleet.hosts), 'machine')})": _host_table(plan),
         "Why": _why(plan),
+        "To leave out the nodes that limit it": _exclusions(plan),
         "Notes": _notes(plan),
         "Compilers": _compilers(plan),
         "Dispatch tiers, best first": _tiers(plan),

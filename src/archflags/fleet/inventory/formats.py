@@ -1,0 +1,100 @@
+"""Recognising the format of a listing by its content, and handing it to its reader."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from archflags.errors import ArchflagsError
+from archflags.files import read_bytes
+from archflags.fleet.model import MOST_INVENTORY_BYTES, check_number_of_hosts
+from archflags.fleet.records import HostRecord
+from archflags.isa.features import Features
+
+_FORMATS = (
+    "archflags reads `kubectl get nodes -o json` or `yaml`, `scontrol show nodes`, `sinfo`, "
+    "slurm.conf, Ansible facts, `virsh capabilities` or `domcapabilities`, `aws ec2 "
+    "describe-instances --output json`, and CSV with a `cpu` or `instance` column. "
+    "One host's lscpu goes under `capture:`."
+)
+# Enough to hold a prompt, a title and the first signs of any format.
+_HEAD = 256 * 1024
+
+
+class Listing(NamedTuple):
+    format: str
+    records: list[HostRecord]
+    #: The file, then those that it includes.
+    files: list[Path]
+    #: From its entry in the fleet file.
+    names: Mapping[str, str | None] = {}
+    os: str | None = None
+    without: Features = frozenset()
+
+
+def _records(text: str, files: list[Path]) -> tuple[str, Iterable[HostRecord]] | None:
+    head = text[:_HEAD]
+    if re.search(r"(?m)^[ \t]*(<\?xml.*\?>)?<(capabilities|domainCapabilities)\b", head):
+        from archflags.fleet.inventory import libvirt
+
+        return "libvirt", libvirt.records(text, files[0].stem)
+    if re.search(r"(?m)^[ \t]*(?:[\[{]|\S+ \| .*=> \{|[\"']?\w+[\"']?:(?:\s|$))", head):
+        from archflags.fleet.inventory.structured import structured_records
+
+        if found := structured_records(text, files[0]):
+            return found
+    from archflags.fleet.inventory import sinfo, slurm, spreadsheet
+
+    if re.search(r"(?im)^[ \t]*(NodeName|ClusterName|SlurmctldHost|ControlMachine)=", head):
+        return "slurm", slurm.defined_nodes(text, files)
+    # sinfo can print separators too, but no sheet has its heading for features.
+    if "AVAIL_FE" not in head and (rows := spreadsheet.records(text)) is not None:
+        return "csv", rows
+    nodes = sinfo.records(text)
+    return None if nodes is None else ("slurm", nodes)
+
+
+def decoded(data: bytes) -> str:
+    """Spreadsheets and PowerShell save UTF-16 too. Only names and notes are ever not ASCII."""
+    text = data.decode(json.detect_encoding(data), "replace")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\x1b" in text:
+        text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text)
+    return text.replace("\N{NO-BREAK SPACE}", " ")
+
+
+def read_listing(path: Path, data: bytes) -> Listing | None:
+    """None if it is in no known format."""
+    files, records = [path], []
+    try:
+        if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+            raise ArchflagsError("it is a workbook or an archive", "Save the sheet as CSV.")
+        if not (found := _records(decoded(data), files)):
+            return None
+        for record in found[1]:
+            records.append(record)
+            check_number_of_hosts(len(records))
+        if not records:
+            raise ArchflagsError("it lists no hosts", "Save the listing again, with no filter.")
+    except ArchflagsError as error:
+        raise error.at(path) from None
+    return Listing(found[0], records, files)
+
+
+def read_inventory_bytes(path: Path) -> bytes:
+    # A FIFO would block, and a device may never end.
+    if not os.path.isfile(path) and os.path.exists(path):
+        raise ArchflagsError("it is not a regular file", "Save the listing in a file.", path)
+    return read_bytes(path, MOST_INVENTORY_BYTES)
+
+
+def read_inventory(path: Path) -> Listing:
+    listing = read_listing(path, read_inventory_bytes(path))
+    if listing is None:
+        raise ArchflagsError("it is not an inventory in a known format", _FORMATS, path)
+    return listing
