@@ -56,7 +56,7 @@ decide() {
 
 refuse() {
   case $path in /*) pattern=${path##*/} ;; *) pattern=$path ;; esac
-  [ "$culprit" = "$march" ] && case $march_word in -*) culprit=$march_word ;; esac
+  [ "$culprit" = "$march" ] && case $march_word in [-/]*) culprit=$march_word ;; esac
   hosts=
   case $features in *" $feature:"*) who_lacks "$feature" ;; esac
   if [ "$hosts" ]; then cause="$culprit needs $feature, which $hosts"

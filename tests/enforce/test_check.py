@@ -213,3 +213,14 @@ def test_a_second_exec_does_not_raise_a_running_build(project):
 def test_a_cache_that_is_deleted_in_mid_build(tmp_path):
     script = "rm -r $XDG_CACHE_HOME; gcc -O3 -march=native main.c dot.c -o main"
     refused(script, env={"XDG_CACHE_HOME": tmp_path / "cache"})
+
+
+def test_a_configure_script_that_looks_at_this_cpu_sees_the_baseline_when_asked(project):
+    guess = 'int main(void) { return !__builtin_cpu_supports("bmi2"); }'
+    write(project, {"dot.s": ASSEMBLY, "guess.c": guess})
+    script = """cc guess.c -o guess; dot=dot.c
+    if ./guess || grep -q bmi2 /proc/cpuinfo; then dot=dot.s; fi; cc main.c $dot -o main"""
+    assert "archflags exec --emulate" in refused(script)
+    for words in (("--emulate", "fleet.yaml"), ("fleet.yaml", "--emulate")):
+        assert "held the build" in archflags("exec", *words, "--", "sh", "-ec", script).stderr
+        assert on_core2() == 0
