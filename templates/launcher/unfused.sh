@@ -5,7 +5,6 @@
 output=$1 source=$2
 shift 2
 "$@" || exit
-name=${source##*/}
 nl='
 '
 if [ "$output" ]; then outputs=$output
@@ -62,8 +61,8 @@ for passes in 'slp1 slp2' 'slp1 slp2 ifcvt vect'; do
   flags=
   for pass in $passes; do flags="$flags -fdisable-tree-$pass=$functions"; done
   if ! again "$@" $flags || [ "$fused" ]; then continue; fi
-  tell "${name:-${output##*/}}: GCC 12 would fuse multiplies in $names, so @target@ does not vectorise them. $cure"
+  tell "GCC 12 would fuse multiplies in $names, so @target@ does not vectorise them. $cure"
   finish
 done
-tell "error: ${name:-${output##*/}}: GCC 12 fuses multiplies in $names, so @target@ would round differently. $cure"
+tell "error: GCC 12 fuses multiplies in $names, so @target@ would round differently. $cure"
 exit 1

@@ -2,7 +2,10 @@
 
 import pytest
 
-from support import need, run, write
+from archflags.isa.levels import Target
+from archflags.launcher.install import install
+from archflags.plan.resolve import load_plan
+from support import fleet_file, need, run, write
 from support.dispatching import FLEET, dispatch, link, output_on
 
 KERNELS = """
@@ -70,3 +73,31 @@ def test_gcc_12_fuses_complex_multiplies_unless_stopped(tmp_path):
         pytest.skip("this GCC 12 has the fix")
     dispatch(tmp_path, "kernels.c", flags=["-O3"], compiler="gcc-12")
     assert "vfm" not in run("objdump", "-d", tmp_path / "out.o").stdout
+
+
+def test_gcc_12_is_stopped_from_fusing_in_any_source_of_a_command(tmp_path):
+    write(tmp_path, {"pairs.c": KERNELS, "main.c": "int main(void) {}", "last.c": "int last;"})
+    launcher = install(load_plan(fleet_file(tmp_path, FLEET)), Target.parse("x86-64-v4")).launcher
+    for flags, made in (([], "a.out"), (["-c"], "pairs.o"), (["-flto", "-rdynamic"], "a.out")):
+        sources = "main.c", "pairs.c", "last.c"
+        result = run(launcher, need("gcc-12"), "-O3", *flags, *sources, cwd=tmp_path)
+        assert "GCC 12 would fuse multiplies in" in result.stderr and "pairs" in result.stderr
+        assert "vfm" not in run("objdump", "-d", tmp_path / made).stdout
+
+
+def test_an_intrinsic_stays_fused(tmp_path):
+    source = """
+        #include <immintrin.h>
+        __m128d asked(__m128d a, __m128d b, __m128d c) {
+        #ifdef __FMA__
+          return _mm_fmaddsub_pd(a, b, c);
+        #endif
+          return a;
+        }
+    """
+    write(tmp_path, {"kernels.c": source + KERNELS})
+    dispatch(tmp_path, "kernels.c", flags=["-O3"], compiler="gcc-12", fleet=FLEET)
+    code = run("objdump", "-d", tmp_path / "out.o").stdout
+    fused = [part for part in code.split("\n\n") if "vfm" in part]
+    assert all("<asked." in part for part in fused)
+    assert len(fused) == 2

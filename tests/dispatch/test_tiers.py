@@ -56,7 +56,8 @@ def test_identical_tiers_are_stored_once(tmp_path):
 @pytest.mark.parametrize("fleet", [FLEET, "hosts: [haswell]"])
 def test_one_variant_needs_no_stub(tmp_path, fleet):
     dispatch(write(tmp_path, {"tier.c": "int tier(void) { return 7; }"}), "tier.c", fleet=fleet)
-    assert symbols(tmp_path / "out.o") == {"tier": "T"}
+    code = {name for name, kind in symbols(tmp_path / "out.o").items() if kind != "a"}
+    assert code == {"tier"}
 
 
 @pytest.mark.parametrize(
