@@ -70,17 +70,17 @@ def test_an_extension_links_to_the_same_tier_of_another(site):
     assert len({word for word in maps if ".a.cpython" in word}) == 1
 
 
-def test_a_program_and_a_library_opened_by_path_stay_at_the_baseline(site):
-    assert run(site.folder / "pkg/tool").stdout == "111"
+def test_a_program_and_a_library_opened_by_path_get_the_tier_too(site):
+    assert run(site.folder / "pkg/tool").stdout == f"1{HERE}{HERE}"
     code = "import ctypes, pkg; print(ctypes.CDLL(pkg.__path__[0] + '/libplugin.so').plugin())"
-    assert site.output(code) == "1"
+    assert site.output(code) == str(HERE)
 
 
-def test_a_baseline_library_that_is_already_loaded_is_not_loaded_again(site):
+def test_a_library_that_is_already_loaded_is_not_loaded_again(site):
     code = """import ctypes, pkg
 ctypes.CDLL(pkg.__path__[0] + "/lib/libdeep.so", ctypes.RTLD_GLOBAL)
 """
-    assert site.output(code + BOTH) == counts(1)
+    assert site.output(code + BOTH) == counts(HERE)
 
 
 def test_a_cap_between_two_imports_leaves_one_copy(site):
@@ -95,13 +95,13 @@ def test_the_manifest_lists_what_each_tier_loads(wheel, site):
     assert "pkg/lib/x86_64_v3.libcore.so.1.tier" in next(iter(tiers.values()))
 
 
-@pytest.mark.parametrize(("tool", "level"), [("", HERE), (TOOL, 1)])
-def test_a_linked_library_that_the_package_also_opens_has_one_state(tmp_path, tool, level):
+@pytest.mark.parametrize("tool", ["", TOOL])
+def test_a_linked_library_that_the_package_also_opens_has_one_state(tmp_path, tool):
     script = LIBRARIES.replace("-ldeep", "-ldeep -Wl,-rpath,'$ORIGIN'") + tool
     site = Site(fused(tmp_path, SOURCES, script, {"pkg/__init__.py": OPENS}))
     after = "import pkg.a; print(pkg.a.value(), pkg.library().core())"
     before = "import pkg; first = pkg.library().core(); import pkg.a; print(first, pkg.a.value())"
-    assert site.output(after) == site.output(before) == counts(level)
+    assert site.output(after) == site.output(before) == counts(HERE)
 
 
 @pytest.mark.parametrize("link", ["", "-Lpkg -ldeep"])
@@ -112,11 +112,11 @@ def test_a_library_that_is_preloaded_in_place_of_a_search_path(tmp_path, link):
     )
     start = "import ctypes; ctypes.CDLL(__path__[0] + '/libdeep.so', ctypes.RTLD_GLOBAL)"
     site = Site(fused(tmp_path, sources, script, {"pkg/__init__.py": start}))
-    assert site.output("import pkg.a; print(pkg.a.value())") == f"{HERE}{HERE if link else 1}"
+    assert site.output("import pkg.a; print(pkg.a.value())") == f"{HERE}{HERE}"
 
 
-@pytest.mark.parametrize(("folder", "level"), [("pkg", HERE), ("pkg/other", 1)])
-def test_a_library_that_is_preloaded_by_the_name_of_its_link(tmp_path, folder, level):
+@pytest.mark.parametrize("folder", ["pkg", "pkg/other"])
+def test_a_library_that_is_preloaded_by_the_name_of_its_link(tmp_path, folder):
     sources = {
         "core.c": LEVEL + "int calls; int core(void) { return 10 * ++calls + LEVEL; }",
         "a.c": SOURCES["a.c"],
@@ -126,7 +126,7 @@ def test_a_library_that_is_preloaded_by_the_name_of_its_link(tmp_path, folder, l
     $SO $S/a.c -o pkg/a$EXT pkg/libcore.so.1"""
     start = f"import ctypes; first = ctypes.CDLL(__path__[0] + '/../{folder}/libcore.so').core()"
     site = Site(fused(tmp_path, sources, script, {"pkg/__init__.py": start}))
-    assert site.output("import pkg.a; print(pkg.first, pkg.a.value())") == f"1{level} 2{level}"
+    assert site.output("import pkg.a; print(pkg.first, pkg.a.value())") == f"1{HERE} 2{HERE}"
 
 
 def test_an_extension_lends_cpp_symbols_after_ctypes_makes_it_global(tmp_path):
@@ -176,5 +176,5 @@ def test_libraries_follow_the_tier_on_musl(tmp_path):
     sources = SOURCES | {"a.c": hook, "b.c": "", "importer.c": importer}
     site = Site(fused(tmp_path, sources, LIBRARIES, {"pkg/__init__.py": ""}, cc=cc))
     run(cc, tmp_path / "sources/importer.c", "-o", tmp_path / "importer")
-    (loader,) = site.folder.glob("pkg/a.*")
-    assert run(tmp_path / "importer", loader).stdout == f"1{HERE}{HERE}"
+    (selector,) = site.folder.glob("pkg/a.*")
+    assert run(tmp_path / "importer", selector).stdout == f"1{HERE}{HERE}"

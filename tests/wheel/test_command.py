@@ -148,7 +148,7 @@ def test_a_projects_own_avx2_flag_is_refused_until_the_fleet_drops_it(tmp_path):
 def test_files_that_differ_are_named(tmp_path):
     script = "cc -dM -E -xc - </dev/null > root/macros.txt; echo $CC $PWD > root/config.py"
     project = scripted(tmp_path, script)
-    assert "no loader can pick: macros.txt (line " in refusal(tmp_path, project)
+    assert "no selector can pick: macros.txt (line " in refusal(tmp_path, project)
     assert "macros.txt" in members(wheel_of(project, tmp_path / "out", "--from-baseline", "*.txt"))
 
 

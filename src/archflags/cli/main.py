@@ -25,6 +25,7 @@ COMMANDS = (
     "probe",
     "exec",
     "dispatch",
+    "build",
     "wheel",
     "tune",
     "audit",

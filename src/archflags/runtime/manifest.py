@@ -17,6 +17,10 @@ MANIFEST = "archflags.json"
 #: The owner and the type of a selector's ELF note. It holds two C strings for each tier.
 SELECTOR_NOTE = ("archflags", 16)
 
+#: A selector runs the constructors and destructors of its library's build. To hide them from the
+#: dynamic loader, this is added to the build's DT_INIT, DT_INIT_ARRAY and their kin.
+DEFERRED_TAGS = 0x6AF10000
+
 
 def selector_note(tiers: Mapping[Target, str]) -> bytes:
     return b"".join(os.fsencode(f"{target.name}\0{file}\0") for target, file in tiers.items())

@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
+import filecmp
 import os
-import shutil
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from archflags.fleet.machine import this_host
 from archflags.isa.levels import Target
 from archflags.launcher.events import Event, recording
+from archflags.plan.losses import lost_tiers
 from archflags.plan.model import Plan, Tier
 from archflags.plan.tiers import best_first
 from archflags.reporting import progress
+from archflags.text import grouped
+from archflags.tiers import generators
+from archflags.tiers.binaries import read_binaries
 from archflags.tiers.commands import BuildError, Processes
-from archflags.tiers.environment import tier_environment
-from archflags.tiers.source import Source
+from archflags.tiers.environment import start_cache_server, tier_environment
+from archflags.tiers.source import Source, files_below, remove_tree
 from archflags.toolchain.buildable import buildable_tiers
 from archflags.toolchain.identify import compiler_command
 
 T = TypeVar("T")
 
-#: Each file's name in the result, and where its content lies.
+#: Each file's name in the result, and where it lies. A tree also has folders and links.
 Files = Mapping[str, Path]
 
 FOLDER_MARK = b"<build>"
+
+
+class LostTierError(Exception):
+    """Under --strict, a tier was left out. The text says who loses it."""
 
 
 class Site(NamedTuple):
@@ -43,6 +51,17 @@ class Site(NamedTuple):
     output: Path
     #: Runs the build's commands, so that another tier's failure can stop them.
     processes: Processes
+    #: What goes before each command, where this machine cannot run the tier's own programs.
+    supervisor: Sequence[str] = ()
+
+    @property
+    def log(self) -> Path:
+        return self.scratch / "log"
+
+    def run(self, command: Sequence[str], extra_environ: Mapping[str, str] | None = None) -> None:
+        """As `subprocess.check_call`, in the project's folder, with all output added to the log."""
+        environ = {**self.environ, **(extra_environ or {})}
+        self.processes.run([*self.supervisor, *command], str(self.project), environ, self.log)
 
 
 class Build(NamedTuple):
@@ -52,6 +71,10 @@ class Build(NamedTuple):
     folders: tuple[Path, ...]
     #: Some compiler ran through the tier's shims.
     held: bool = True
+    #: The linked files that came with the sources.
+    prebuilt: frozenset[str] = frozenset()
+    #: A digest of each source file that the build wrote, if some tier may need to know.
+    generated: Mapping[str, bytes] = {}
 
     def without_paths(self, data: bytes) -> bytes:
         """Files that differ only by where they were built count as the same."""
@@ -60,21 +83,46 @@ class Build(NamedTuple):
         return data
 
 
+Step = Callable[[Site], Files]
+
+
 class TierBuilder:
     def __init__(
-        self, plan: Plan, source: Source, environ: Mapping[str, str], workspace: Path
+        self,
+        plan: Plan,
+        source: Source,
+        environ: Mapping[str, str],
+        workspace: Path,
+        *,
+        strict: bool = False,
     ) -> None:
         self._plan, self._source, self._environ, self._workspace = plan, source, environ, workspace
         self._cores, self._processes = len(os.sched_getaffinity(0)), Processes()
+        self._strict, self._said = strict, set[str]()
         self._targets, messages = buildable_tiers(plan, compiler_command())
+        self._say_once(messages)
+        self._check_losses(self._targets)
+        self._here = this_host().features
+        self._runs_all = all(target.features <= self._here for target in self._targets)
+        self._futures: list[Future[Build | None]] = []
+        self._by_size = grouped(files_below(source.copy), lambda path: path.lstat().st_size)
+
+    def _say_once(self, messages: Sequence[str]) -> None:
         for message in messages:
-            progress(message)
+            if message not in self._said:
+                self._said.add(message)
+                progress(message)
+
+    def _check_losses(self, built: Sequence[Target]) -> None:
+        if self._strict and (loss := lost_tiers(self._plan, built)):
+            raise LostTierError(loss)
 
     def _site(self, target: Target, name: str, cores: int) -> Site:
-        scratch = self._workspace / name
+        scratch, output = self._workspace / name, self._workspace / f"{name}-output"
+        for earlier_attempt in (scratch, output):
+            remove_tree(earlier_attempt)
         source = self._source.copied_to(scratch)
         environ = tier_environment(self._plan, target, source, self._environ, cores)
-        output = self._workspace / f"{name}-output"
         return Site(target, source.copy / source.project, environ, scratch, output, self._processes)
 
     def in_spare_copy(self, step: Callable[[Site], T]) -> T:
@@ -83,59 +131,103 @@ class TierBuilder:
         try:
             return step(site)
         finally:
-            shutil.rmtree(site.scratch, ignore_errors=True)
+            remove_tree(site.scratch)
 
-    def _substitute(self, target: Target, error: BuildError, events: list[Event]) -> Target | None:
-        """What to build for a tier that failed through no fault of the project's code."""
-        if target == self._plan.baseline:
-            raise error
-        if error.illegal_instruction and not target.features <= this_host().features:
-            progress(
-                f"{target.name}: left out, because the build runs its own code and this machine "
-                "cannot. Build on the fleet's newest CPU to have it."
-            )
-            return None
-        # The project may have chosen a compiler that does not know the tier's features.
-        for old_compiler in {event.subject for event in events if event.action == "unable"}:
-            alone = self._plan._replace(tiers=(Tier(target, ()),))
-            (lower,), messages = buildable_tiers(alone, [old_compiler])
-            if lower != target:
-                progress(*messages)
-                return None if lower in self._targets else lower
-        raise error
+    def _prebuilt(self, files: Files) -> frozenset[str]:
+        return frozenset(
+            name
+            for name, binary in read_binaries(files).items()
+            for given in self._by_size.get(binary.path.stat().st_size, ())
+            if given.is_file() and filecmp.cmp(given, binary.path, shallow=False)
+        )
 
-    def _build(
-        self, step: Callable[[Site], Files], target: Target, name: str, cores: int
-    ) -> Build | None:
+    def _attempt(self, step: Step, site: Site) -> Build:
         started = time.monotonic()
-        progress(f"{target.name}: building")
-        site = self._site(target, name, cores)
         try:
             with recording(Path(site.environ["ARCHFLAGS_LOG"])) as events:
                 files = step(site)
         except BuildError as error:
-            lower = self._substitute(target, error, events)
-            shutil.rmtree(site.scratch, ignore_errors=True)
-            return self._build(step, lower, name, cores) if lower else None
-        shutil.rmtree(site.scratch, ignore_errors=True)
-        progress(f"{target.name}: built in {time.monotonic() - started:.0f} s")
-        folders = site.scratch, Path(site.environ["ARCHFLAGS_TIER_LAUNCHER"]).parent
-        return Build(target, files, folders, held=any(event.source for event in events))
+            error.old_compilers = {event.subject for event in events if event.action == "unable"}
+            raise
+        build = self._finished(site, files, events)
+        # The baseline's programs may yet have to stand in for another tier's.
+        if self._runs_all or site.target != self._plan.baseline:
+            remove_tree(site.scratch)
+        progress(f"{site.target.name}: built in {time.monotonic() - started:.0f} s")
+        return build
 
-    def build(self, step: Callable[[Site], Files], jobs: int | None) -> list[Build]:
+    def _finished(self, site: Site, files: Files, events: list[Event]) -> Build:
+        self._say_once([event.subject for event in events if event.action == "notice"])
+        folders = site.scratch, Path(site.environ["ARCHFLAGS_TIER_LAUNCHER"]).parent
+        held = any(event.source for event in events)
+        build = Build(site.target, files, folders, held, self._prebuilt(files))
+        if not self._runs_all:
+            written = generators.generated_sources(site.scratch, self._source, build.without_paths)
+            build = build._replace(generated=written)
+        return build
+
+    def _helped(self, step: Step, target: Target, number: int, cores: int) -> Build | None:
+        """Build again a tier whose build runs its own code, which this machine cannot."""
+        name, missing = f"tier-{number:02}", target.features - self._here
+        if qemu := generators.emulator_with(missing):
+            progress(f"{target.name}: building again, with its own programs under qemu")
+            site = self._site(target, name, cores)
+            supervisor = generators.emulating(site.scratch, qemu)
+            try:
+                return self._attempt(step, site._replace(supervisor=supervisor))
+            except BuildError as error:
+                if not error.illegal_instruction:
+                    raise
+        earlier = [build for future in self._futures[:number] if (build := future.result())]
+        if varying := generators.varying_sources([build.generated for build in earlier]):
+            why = f"The baseline's cannot stand in, as {varying[0]} differs between tiers. "
+        else:
+            progress(f"{target.name}: building again, with the baseline's programs standing in")
+            site, why = self._site(target, name, cores), ""
+            supervisor = generators.standing_in(site.scratch, earlier[0].folders[0])
+            try:
+                return self._attempt(step, site._replace(supervisor=supervisor))
+            except BuildError:
+                remove_tree(site.scratch)
+        progress(
+            f"{target.name}: left out, because the build runs its own code and this machine "
+            f"cannot. {why}Build on the fleet's newest CPU to have it."
+        )
+        return None
+
+    def _build(self, step: Step, target: Target, number: int, cores: int) -> Build | None:
+        progress(f"{target.name}: building")
+        try:
+            return self._attempt(step, self._site(target, f"tier-{number:02}", cores))
+        except BuildError as error:
+            if target == self._plan.baseline:
+                raise
+            if error.illegal_instruction and not target.features <= self._here:
+                return self._helped(step, target, number, cores)
+            # The project may have chosen a compiler that does not know the tier's features.
+            for compiler in error.old_compilers:
+                alone = self._plan._replace(tiers=(Tier(target, ()),))
+                (lower,), messages = buildable_tiers(alone, [compiler])
+                if lower != target:
+                    self._say_once(messages)
+                    is_new = lower not in self._targets
+                    return self._build(step, lower, number, cores) if is_new else None
+            raise
+
+    def build(self, step: Step, jobs: int | None, command: Sequence[str] = ()) -> list[Build]:
         """Run the step for each tier, the baseline first, until one fails. Best tier first."""
         jobs = min(jobs or self._cores, len(self._targets))
         share = -(-self._cores // jobs)
+        start_cache_server(self._environ, command)
         with ThreadPoolExecutor(jobs) as pool:
             try:
-                futures = [
-                    pool.submit(self._build, step, target, f"tier-{number:02}", share)
-                    for number, target in enumerate(reversed(self._targets))
-                ]
-                for future in as_completed(futures):
+                for number, target in enumerate(reversed(self._targets)):
+                    self._futures.append(pool.submit(self._build, step, target, number, share))
+                for future in as_completed(self._futures):
                     future.result()
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
                 self._processes.stop()
-        builds = {build.target: build for future in futures if (build := future.result())}
+        builds = {build.target: build for future in self._futures if (build := future.result())}
+        self._check_losses(list(builds))
         return [builds[target] for target in best_first(builds)]

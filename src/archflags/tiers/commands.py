@@ -28,8 +28,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     _signal_group(process, signal.SIGTERM)
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(_GRACE_SECONDS)
-    if process.poll() is None:
-        _signal_group(process, signal.SIGKILL)
+    _signal_group(process, signal.SIGKILL)
 
 
 class Processes:
@@ -55,7 +54,11 @@ class Processes:
                 start_new_session=True,
             )
             self._running.add(process)
-        status = process.wait()
+        try:
+            status = process.wait()
+        except BaseException:
+            _end(process)
+            raise
         with self._lock:
             self._running.remove(process)
         if status:
@@ -75,7 +78,11 @@ _COMPILER_ERROR = re.compile(
     r"\S: (fatal )?error:|^error\[E\d+\]|undefined reference to|^CMake Error|: ERROR:",
     re.IGNORECASE,
 )
-_ILLEGAL = re.compile(r"Illegal instruction|SIGILL|(status|code[= ]|Error) ?(-4|132)\b")
+_ILLEGAL = re.compile(
+    r"Illegal instruction|SIGILL|(status|code[= ]|Error) ?(-4|132)\b"
+    # Go's runtime and glibc's loader check first.
+    r"|can only be run on (AMD64 )?processors with|CPU ISA level is lower"
+)
 
 
 class BuildError(ArchflagsError):
@@ -84,6 +91,8 @@ class BuildError(ArchflagsError):
         #: The build ran its own code, which this machine's CPU could not execute.
         self.illegal_instruction = bool(_ILLEGAL.search(output))
         self.output = output
+        #: The compilers that it ran, and that do not know the tier's features.
+        self.old_compilers: set[str] = set()
 
 
 def _excerpt(output: str) -> str:

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import filecmp
+import gzip
+import os
 import re
+import zlib
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import zip_longest
+from pathlib import Path
 
 from archflags.errors import ArchflagsError
 from archflags.text import shortened_list
 from archflags.tiers.builder import FOLDER_MARK, Build
 
-# No import reads these, or Python makes them again, so the baseline's will do.
+# Nothing that runs reads these, or Python makes them again, so the baseline's will do.
 _HARMLESS = (
-    *("*.a", "*.o", "*.debug", "*.dwo", "*.dwp", "*.pc", "*.cmake"),
-    *("*.c", "*.cpp", "*.pyi", "*__pycache__/*", "*.dist-info/sboms/*"),
+    *("*.a", "*.o", "*.la", "*.rlib", "*.d", "*.debug", "*.dwo", "*.dwp", "*.pc", "*.cmake"),
+    *("*.c", "*.cpp", "*.pyi", "*__pycache__/*", "*.dist-info/sboms/*", "*.crates2.json"),
 )
 
 # The names of scratch folders, and the time of day.
@@ -24,12 +29,25 @@ _PASSING = re.compile(
 )
 
 
+def _content(path: Path) -> bytes:
+    if path.is_symlink():
+        return b"link to " + os.fsencode(os.readlink(path))
+    if not path.is_file():
+        return b"folder"
+    if path.suffix == ".gz":
+        # Its header has the time of day.
+        with suppress(OSError, EOFError, zlib.error):
+            return gzip.decompress(path.read_bytes())
+    return path.read_bytes()
+
+
 def _lasting_lines(name: str, build: Build) -> list[bytes]:
-    return _PASSING.sub(b"", build.without_paths(build.files[name].read_bytes())).split(b"\n")
+    return _PASSING.sub(b"", build.without_paths(_content(build.files[name]))).split(b"\n")
 
 
 def _first_difference(name: str, build: Build, baseline: Build) -> int | None:
-    if filecmp.cmp(build.files[name], baseline.files[name], shallow=False):
+    paths = build.files[name], baseline.files[name]
+    if not any(map(Path.is_symlink, paths)) and filecmp.cmp(*paths, shallow=False):
         return None
     pairs = zip_longest(_lasting_lines(name, build), _lasting_lines(name, baseline))
     return next((line for line, (one, other) in enumerate(pairs, 1) if one != other), None)
@@ -54,7 +72,7 @@ def check_differences(
                 found[name] = f"line {line} differs in {build.target.name}"
     if found:
         raise ArchflagsError(
-            "the tiers differ in files that no loader can pick: "
+            "the tiers differ in files that no selector can pick: "
             + shortened_list((f"{name} ({how})" for name, how in found.items()), 20),
             "Make them the same in every build. Or, where the baseline's file suits every tier, "
             "name it with --from-baseline.",

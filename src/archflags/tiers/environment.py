@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+from archflags.cache import digest
 from archflags.isa.levels import Target
 from archflags.launcher.environment import build_environment
 from archflags.plan.model import Plan
 from archflags.tiers.source import Source
+from archflags.toolchain.programs import run
 
 # 1980, the earliest time that a zip file can hold.
 _SAME_BYTES = {"SOURCE_DATE_EPOCH": "315532800", "PYTHONHASHSEED": "0"}
@@ -45,8 +49,25 @@ def tier_environment(
         "TMPDIR": str(folder / "tmp"),
         "ARCHFLAGS_LOG": str(folder / "compiles"),
         "ARCHFLAGS_PATH_MAP": _path_maps(source),
-        "CCACHE_DISABLE": "1",
-        "SCCACHE_RECACHE": "1",
         "GOFLAGS": f"-trimpath {environ.get('GOFLAGS', '')}".strip(),
     }
-    return variables | build_environment(_with_fleet_in(source, plan), tier, variables)
+    variables |= build_environment(_with_fleet_in(source, plan), tier, variables)
+    return variables | _cache_keys(variables)
+
+
+def _cache_keys(variables: Mapping[str, str]) -> dict[str, str]:
+    """A cache that runs before a shim does not see the tier's flags, so the launcher counts too."""
+    launcher = variables["ARCHFLAGS_TIER_LAUNCHER"]
+    keys = {
+        "CCACHE_EXTRAFILES": launcher,
+        "SCCACHE_C_CUSTOM_CACHE_BUSTER": digest(Path(launcher).read_bytes()),
+    }
+    return {name: ":".join(filter(None, [variables.get(name), key])) for name, key in keys.items()}
+
+
+def start_cache_server(environ: Mapping[str, str], command: Sequence[str]) -> None:
+    """sccache's server outlives the build that starts it, and must not keep a tier's $TMPDIR."""
+    named = (value for name, value in environ.items() if name != "PATH")
+    sccache = shutil.which("sccache", path=environ.get("PATH"))
+    if sccache and any("sccache" in text for text in (*named, *command)):
+        run([sccache, "--start-server"], env=environ)

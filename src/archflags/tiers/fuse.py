@@ -2,78 +2,88 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from archflags.errors import ArchflagsError
-from archflags.runtime.manifest import manifest_text
-from archflags.text import counted, grouped, shortened_list
+from archflags.plan.losses import lost_tiers
+from archflags.plan.model import Plan
+from archflags.reporting import progress
+from archflags.runtime.selection import tier_labels
+from archflags.text import grouped, shortened_list
 from archflags.tiers.builder import Build
 from archflags.tiers.differences import check_differences
-from archflags.tiers.loader import build_loaders
 from archflags.tiers.placement import Placement
-from archflags.tiers.relink import relink
+from archflags.tiers.resolving import check_symbols
+from archflags.tiers.selectors import build_selectors
 
 
-def _check_held(placement: Placement) -> None:
-    unaffected = (
-        len(placement.tiers) > 1 and not placement.varying and not placement.builds[-1].held
-    )
-    if placement.extensions and unaffected:
+def place(builds: Sequence[Build], from_baseline: Sequence[str] = ()) -> Placement:
+    """Compare the builds, best first, and refuse them if they cannot share one set of files."""
+    placement = Placement(builds)
+    check_differences(builds, placement.names, from_baseline)
+    asked = (n for n in placement.names if any(fnmatchcase(n, each) for each in from_baseline))
+    placement.pin_with_users(asked, "--from-baseline names it")
+    check_symbols(placement)
+    return placement
+
+
+def check_held(placement: Placement, names: Collection[str]) -> None:
+    """Refuse a build that was meant to compile these files for each tier, and did not."""
+    if names and len(placement.tiers) > 1 and not (placement.varying or placement.builds[-1].held):
         raise ArchflagsError(
-            f"the tiers' flags did not reach {shortened_list(sorted(placement.extensions))}",
+            f"the tiers' flags did not reach {shortened_list(sorted(names))}",
             "It comes prebuilt, or the project calls its compiler by an absolute path. "
             "Have the build compile it with $CC, or with a name that PATH leads to.",
         )
 
 
-def manifest_of(placement: Placement) -> str:
-    return manifest_text(
-        {
-            build.target: {placement.stored(name, tier) for name in placement.names}
-            - placement.names
-            for tier, build in enumerate(placement.builds)
-        }
-    )
-
-
-def fuse(
-    builds: Sequence[Build],
-    compiler: Sequence[str],
-    scratch: Path,
-    from_baseline: Sequence[str] = (),
-) -> tuple[dict[str, Path], Placement]:
-    """The files of the result, and what became of each binary. It edits the builds' files."""
-    placement = Placement(builds)
-    _check_held(placement)
-    check_differences(builds, placement.names, from_baseline)
-    files = dict(builds[-1].files) | build_loaders(placement, compiler, scratch)
-    for name in placement.imported:
-        for tier in {placement.origin(name, tier) for tier in placement.tiers}:
-            relink(placement, name, tier)
-            files[placement.stored(name, tier)] = builds[tier].files[name]
-    for alias, library in placement.aliases.items():
-        if library in placement.loaders:
-            files[alias] = files[library]
-    return files, placement
+def fuse(placement: Placement, compiler: Sequence[str], scratch: Path) -> dict[str, Path]:
+    """The files of the result. This edits the builds' files."""
+    files = dict(placement.builds[-1].files)
+    files |= build_selectors(placement, compiler, scratch / "selectors")
+    for name in placement.selected:
+        for tier in placement.tiers:
+            stored = placement.stored(name, tier)
+            if stored in placement.builds[-1].files:
+                raise ArchflagsError(f"the build already has {stored}", "Remove earlier results.")
+            files[stored] = placement.used(name, tier).path
+    return files
 
 
 def _outcome(placement: Placement, name: str) -> str:
-    name = placement.aliases.get(name, name)
     if name in placement.pinned:
-        return "baseline only, or a process could load two builds of one library"
-    if name not in placement.imported:
-        return "baseline only, as no extension links to it"
-    count = len({placement.origin(name, tier) for tier in placement.tiers})
-    if count == 1 and len(placement.tiers) > 1:
-        return "the same code in every tier, stored once"
-    return f"{counted(count, 'build')} for {counted(len(placement.tiers), 'tier')}"
+        return f"baseline only, since {placement.pinned[name]}"
+    if name not in placement.varying and len(placement.tiers) > 1:
+        is_prebuilt = name in placement.builds[-1].prebuilt
+        return f"{'prebuilt' if is_prebuilt else 'the same code in every tier'}, stored once"
+    labels = tier_labels([build.target for build in placement.builds])
+    origins = sorted({placement.origin(name, tier) for tier in placement.tiers}, reverse=True)
+    return ", ".join(labels[tier].replace("_plus", "+").replace("_", "-") for tier in origins)
 
 
-def summary(placement: Placement) -> Iterator[str]:
-    if not placement.extensions:
-        yield "the project has no extension module, so this is its ordinary wheel"
-    for outcome, names in grouped(
-        sorted(placement.names), lambda name: _outcome(placement, name)
-    ).items():
-        yield f"{shortened_list(names)}: {outcome}"
+def summary(placement: Placement, files: dict[str, Path]) -> Iterator[str]:
+    outcomes = grouped(sorted(placement.names), lambda name: _outcome(placement, name))
+    for outcome, names in outcomes.items():
+        yield f"{shortened_list(names, 50)}: {outcome}"
+    if placement.selected:
+        plain, fused = _size(placement.builds[-1].files.values()), _size(files.values())
+        yield f"the tiers add {_shown(fused - plain)} to the baseline's {_shown(plain)}"
+
+
+def report(plan: Plan, builds: Sequence[Build], lines: Sequence[str]) -> None:
+    """The summary. Its last line says who loses a tier, if anyone does."""
+    loss = lost_tiers(plan, [build.target for build in builds])
+    for line in filter(None, [*lines, plan.fleet.set_aside_sentence(), loss]):
+        progress(line)
+
+
+def _size(paths: Collection[Path]) -> int:
+    """Hard links count once."""
+    statuses = [path.lstat() for path in paths if not path.is_dir()]
+    return sum({status.st_ino: status.st_size for status in statuses}.values())
+
+
+def _shown(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"

@@ -7,7 +7,7 @@ from collections.abc import Container
 from pathlib import Path, PurePosixPath
 
 from archflags.binary.archive import ARCHIVE_MAGIC, THIN_MAGIC, read_members
-from archflags.binary.file import MAGIC, ElfFile, map_file
+from archflags.binary.file import ET_DYN, ET_EXEC, MAGIC, ElfFile, map_file
 from archflags.binary.symbols import STT_FILE, read_symbols
 from archflags.errors import ArchflagsError
 
@@ -56,6 +56,12 @@ def _parts(path: Path) -> list[str]:
     named = [s.name for s in read_symbols(ElfFile(data, str(path))) if s.type == STT_FILE]
     own = [name for name in named if not _START_FILES.fullmatch(name)]
     return own or [path.name.removeprefix("lib")]
+
+
+def is_linked_file(path: Path) -> bool:
+    with path.open("rb") as stream:
+        header = stream.read(17)
+    return header.startswith(MAGIC) and header[-1] in (ET_EXEC, ET_DYN)
 
 
 def is_stale_file(path: Path, source_stems: Container[str]) -> bool:

@@ -7,15 +7,27 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from archflags.cache import digest
 from archflags.errors import ArchflagsError
+from archflags.plan.model import Plan
+from archflags.reporting import progress
+from archflags.text import shortened_list
 from archflags.tiers.git import checkout_of, copy_repository, listed_files
-from archflags.tiers.leftovers import SOURCE, is_stale_file, is_stale_folder, stem_of
+from archflags.tiers.leftovers import (
+    SOURCE,
+    is_linked_file,
+    is_stale_file,
+    is_stale_folder,
+    stem_of,
+)
+
+# 1980, the earliest time that a zip file can hold.
+_LONG_AGO = 315619200
 
 
 class Source(NamedTuple):
@@ -32,13 +44,51 @@ class Source(NamedTuple):
         shutil.copytree(self.copy, folder / self.copy.name, symlinks=True)
         return self._replace(copy=folder / self.copy.name)
 
+    def report_stale(self) -> None:
+        if self.stale:
+            stale = shortened_list(self.stale)
+            progress(f"left out of the copies, as made by earlier builds: {stale}")
+
+
+def entries_below(folder: Path) -> Iterator[Path]:
+    """Files, folders and links, in order. Links are not followed."""
+    if folder.is_dir() and not folder.is_symlink():
+        for path in sorted(folder.iterdir()):
+            yield path
+            yield from entries_below(path)
+
+
+def files_below(folder: Path) -> Iterator[Path]:
+    """Regular files alone."""
+    return (path for path in entries_below(folder) if stat.S_ISREG(path.lstat().st_mode))
+
+
+def remove_tree(folder: Path) -> None:
+    """Even with read-only folders in it, as Go's module cache has."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for path in entries_below(folder):
+        if path.is_dir() and not path.is_symlink():
+            with suppress(OSError):
+                path.chmod(stat.S_IRWXU)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def fleet_files(plan: Plan, project: Path) -> list[Path]:
+    """A project that uses archflags itself may name the fleet by a path that leads above it."""
+    scripts = (project / name for name in ("pyproject.toml", "setup.py", "CMakeLists.txt"))
+    if not any(path.is_file() and b"archflags" in path.read_bytes() for path in scripts):
+        return []
+    return [path.parent.resolve() / path.name for path in (plan.fleet.path, *plan.fleet.captures)]
+
 
 class _Tree:
     """The user's files that a build may need, by the path at which the project sees them."""
 
-    def __init__(self, project: Path, whole: Path, also: Sequence[Path], workspace: Path) -> None:
+    def __init__(
+        self, project: Path, whole: Path, also: Sequence[Path], without: Container[Path | None]
+    ) -> None:
         self._checkout = checkout = checkout_of(project)
-        self._whole, self._workspace = whole, workspace
+        self._whole, self._without = whole, without
         self.root = Path(os.path.commonpath([whole, checkout or whole, *also]))
         self.tracked = listed_files(checkout, "--recurse-submodules") if checkout else set()
         self._beside = {above for path in (whole, *also) for above in (path, *path.parents)}
@@ -54,7 +104,7 @@ class _Tree:
             return True
         if path.name == ".git" and (path.parent in self.tracked or path.parent == self._checkout):
             return True
-        if path == self._workspace or not self._is_in_reach(path):
+        if path in self._without or not self._is_in_reach(path):
             return False
         return not (path.is_dir() and is_stale_folder(path))
 
@@ -99,17 +149,24 @@ def _copy(tree: _Tree, path: Path, copy: Path) -> None:
         copy.mkdir()
     else:
         shutil.copy2(path, copy)
-        copy.chmod(path.stat().st_mode | stat.S_IWUSR)
+        copy.chmod(path.stat().st_mode & 0o777 | stat.S_IWUSR)
+        # It may be an earlier build's all the same. If Make has a rule for it, that must run.
+        if is_linked_file(copy):
+            os.utime(copy, (_LONG_AGO, _LONG_AGO))
 
 
 def copy_project(
-    project: Path, root: Path | None, workspace: Path, also: Sequence[Path] = ()
+    project: Path,
+    root: Path | None,
+    workspace: Path,
+    also: Sequence[Path] = (),
+    without: Path | None = None,
 ) -> Source:
     """Copy the project or `root`, the git checkout around it, and `also` these files."""
     whole = root.resolve() if root else project
     if not project.is_relative_to(whole):
         raise ArchflagsError("it does not hold the project", "Give a folder above it.", root)
-    tree = _Tree(project, whole, also, workspace)
+    tree = _Tree(project, whole, also, (workspace, without))
     paths = _within_limits(tree)
     stems = {stem_of(path.name) for path in paths if SOURCE.fullmatch(path.name)}
     copy, stale = workspace / "source" / (tree.root.name or "root"), []
@@ -157,4 +214,4 @@ def workspace_for(name: str) -> Iterator[Path]:
     try:
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_tree(folder)

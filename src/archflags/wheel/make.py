@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sysconfig
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,25 +11,28 @@ from pathlib import Path
 from archflags.errors import ArchflagsError
 from archflags.plan.model import Plan
 from archflags.reporting import progress
-from archflags.runtime.manifest import MANIFEST
-from archflags.text import shortened_list
+from archflags.runtime.manifest import MANIFEST, manifest_text
 from archflags.tiers.builder import Build, Files, Site, TierBuilder
-from archflags.tiers.fuse import fuse, manifest_of, summary
-from archflags.tiers.placement import Placement
-from archflags.tiers.source import copy_project, workspace_for
+from archflags.tiers.fuse import check_held, fuse, place, report, summary
+from archflags.tiers.source import copy_project, fleet_files, workspace_for
 from archflags.toolchain.identify import compiler_command
 from archflags.wheel.archive import dist_info, pack_wheel, unpack_wheel
-from archflags.wheel.backend import Options, open_backend
+from archflags.wheel.backend import Backend, Options
+from archflags.wheel.environment import Environment
+from archflags.wheel.pyinstaller import hook_files
+from archflags.wheel.run_paths import complete_run_paths
 from archflags.wheel.sdist import unpack_sdist
 
-_GIVE = "Give the folder that holds pyproject.toml or setup.py, or an sdist."
+_GIVE = "Give the folder that holds pyproject.toml or setup.py, an sdist, or NAME==VERSION."
+# A bare name could be a mistyped folder, and would run a stranger's code.
+_RELEASE = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*==\s*[\w.!+*-]+\s*")
 
 
 def _check_places(project: Path, output: Path) -> None:
     """Fail now on what would otherwise fail after the builds."""
     if sysconfig.get_platform() != "linux-x86_64":
         raise ArchflagsError("a fleet wheel is built on x86-64 Linux", "Build it in a container.")
-    if not project.exists():
+    if not project.exists() and not _RELEASE.fullmatch(str(project)):
         raise ArchflagsError("no such file or folder", _GIVE, project)
     nearest = next(path for path in (output, *output.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -40,14 +44,6 @@ def _project_folder(project: Path, workspace: Path) -> Path:
     if not any((folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
         raise ArchflagsError("it is not a Python project", _GIVE, project)
     return folder.resolve()
-
-
-def _fleet_files(plan: Plan, project: Path) -> list[Path]:
-    """A project that uses archflags itself may name the fleet by a path that leads above it."""
-    scripts = (project / name for name in ("pyproject.toml", "setup.py", "CMakeLists.txt"))
-    if not any(path.is_file() and b"archflags" in path.read_bytes() for path in scripts):
-        return []
-    return [path.parent.resolve() / path.name for path in (plan.fleet.path, *plan.fleet.captures)]
 
 
 def _wheel_name(names: Iterable[str]) -> str:
@@ -65,17 +61,29 @@ def pack_builds(
     scratch: Path,
     wheel: Path,
     from_baseline: Sequence[str] = (),
-) -> Placement:
-    """Fuse the builds, best first, and write them as one wheel."""
-    files, placement = fuse(builds, compiler, scratch, from_baseline)
-    if placement.loaders:
-        manifest = files[f"{dist_info(files)}/{MANIFEST}"] = scratch / MANIFEST
-        manifest.write_text(manifest_of(placement), "utf-8")
+) -> list[str]:
+    """Fuse the builds, best first, and write them as one wheel. Returns the summary."""
+    placement = place(builds, from_baseline)
+    check_held(placement, placement.extensions)
+    files = fuse(placement, compiler, scratch)
+    lines = list(summary(placement, files))
+    if placement.selected:
+        complete_run_paths(placement)
+        listed = {
+            build.target: {placement.stored(name, tier) for name in placement.selected}
+            for tier, build in enumerate(builds)
+        }
+        added = hook_files(placement, files)
+        added[f"{dist_info(files)}/{MANIFEST}"] = manifest_text(listed)
+        for number, (name, text) in enumerate(added.items()):
+            files[name] = scratch / f"member-{number}"
+            files[name].write_text(text, "utf-8")
     pack_wheel(files, wheel)
-    return placement
+    return lines or ["the project has no native code, so this is its ordinary wheel"]
 
 
 def make_wheel(plan: Plan, project: Path, output: Path, options: Options) -> Path:
+    """`project` is a folder, an sdist, or NAME==VERSION."""
     _check_places(project, output)
     names: list[str] = []
 
@@ -85,20 +93,21 @@ def make_wheel(plan: Plan, project: Path, output: Path, options: Options) -> Pat
         return unpack_wheel(built, site.output)
 
     with workspace_for(project.resolve().name) as workspace:
+        environment = Environment(options.python, workspace, isolated=options.isolation)
+        if not project.exists() and (release := _RELEASE.fullmatch(str(project))):
+            progress(f"downloading {project}")
+            project = environment.download_sdist(release[1], str(project))
         folder = _project_folder(project, workspace)
-        fleet_files = _fleet_files(plan, folder) if project.is_dir() else []
-        source = copy_project(folder, options.root, workspace, fleet_files)
-        if source.stale:
-            stale = shortened_list(source.stale)
-            progress(f"left out of the copies, as made by earlier builds: {stale}")
-        with open_backend(options, workspace) as backend:
-            builder = TierBuilder(plan, source, backend.environ, workspace)
-            progress(f"{'installing' if options.isolation else 'checking'} what the build needs")
-            # Asking a setup.py anything can compile code.
-            builder.in_spare_copy(backend.prepare)
-            builds = builder.build(build_tier, options.jobs)
+        also = fleet_files(plan, folder) if project.is_dir() else []
+        source = copy_project(folder, options.root, workspace, also)
+        source.report_stale()
+        backend = Backend(options, environment)
+        builder = TierBuilder(plan, source, environment.environ, workspace, strict=options.strict)
+        progress(f"{'installing' if options.isolation else 'checking'} what the build needs")
+        # Asking a setup.py anything can compile code.
+        builder.in_spare_copy(backend.prepare)
+        builds = builder.build(build_tier, options.jobs)
         wheel = output / _wheel_name(names)
-        placement = pack_builds(builds, compiler_command(), workspace, wheel, options.from_baseline)
-    for line in summary(placement):
-        progress(line)
+        lines = pack_builds(builds, compiler_command(), workspace, wheel, options.from_baseline)
+    report(plan, builds, lines)
     return wheel

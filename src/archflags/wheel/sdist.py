@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import lzma
 import os
 import shutil
 import tarfile
@@ -16,7 +17,11 @@ from archflags.errors import ArchflagsError
 from archflags.tiers.source import Allowance
 
 _GIVE = "Give a project's folder, or its sdist (.tar.gz or .zip)."
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError)
+# zipfile raises RuntimeError for encryption or an unknown method, and ValueError for a bad name.
+_DAMAGE = (
+    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError),
+    *(KeyError, RuntimeError, ValueError, OverflowError),
+)
 
 
 class _Member(NamedTuple):

@@ -1,4 +1,4 @@
-"""An extension behind its loader behaves as it does without one."""
+"""An extension behind its selector behaves as it does without one."""
 
 import re
 
@@ -58,7 +58,7 @@ $SO $S/platlib.c -o demo-1.data/platlib/platlib$EXT
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     files = {"pkg/__init__.py": "", "pkg/data.txt": "4"}
-    return fused(tmp_path_factory.mktemp("loader"), SOURCES, SCRIPT, files)
+    return fused(tmp_path_factory.mktemp("selector"), SOURCES, SCRIPT, files)
 
 
 @pytest.fixture(scope="module")
@@ -134,17 +134,17 @@ def test_a_failed_import_can_be_tried_again_with_lazy_binding(site):
 try:
     import pkg.lazy
 except ImportError as error:
-    print(str(error).rpartition(".tier: ")[2])
+    print(str(error).rpartition(".so: ")[2])
 sys.setdlopenflags(os.RTLD_LAZY)
 import pkg.lazy
 print(pkg.lazy.value())"""
     assert site.output(code) == f"undefined symbol: absent\n{HERE}"
 
 
-def test_the_loader_asks_for_no_newer_glibc_and_no_executable_stack(site):
-    loader = site.folder / f"pkg/exports{SUFFIX}"
-    assert {need.version for need in read_dynamic(open_elf(loader)).versions} == {"GLIBC_2.2.5"}
-    assert re.search(r"GNU_STACK.* RW ", run(need("readelf", "binutils"), "-lW", loader).stdout)
+def test_the_selector_asks_for_no_newer_glibc_and_no_executable_stack(site):
+    selector = site.folder / f"pkg/exports{SUFFIX}"
+    assert {need.version for need in read_dynamic(open_elf(selector)).versions} == set()
+    assert re.search(r"GNU_STACK.* RW ", run(need("readelf", "binutils"), "-lW", selector).stdout)
 
 
 @pytest.mark.parametrize("cc", ["gcc", "clang-14"])

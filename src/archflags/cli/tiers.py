@@ -1,0 +1,50 @@
+"""The options and the endings that `build` and `wheel` share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+StrictOption = Annotated[
+    bool, typer.Option("--strict", help="Write nothing, and exit 1, if a tier is left out.")
+]
+JobsOption = Annotated[
+    int | None,
+    typer.Option("--jobs", "-j", min=1, metavar="N", help="Tiers at once. Default: one a core."),
+]
+RootOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR",
+        help="The folder to copy for each build. Default: the git checkout, or the project.",
+    ),
+]
+FromBaselineOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="Files that may differ by tier: ship the baseline's."),
+]
+
+
+@contextmanager
+def building(log_name: str) -> Iterator[None]:
+    """Keep the whole output of a build that fails, and end as --strict asks."""
+    from archflags.cache import cache_folder
+    from archflags.files import write_text
+    from archflags.reporting import progress
+    from archflags.tiers.builder import LostTierError
+    from archflags.tiers.commands import BuildError
+
+    try:
+        yield
+    except BuildError as error:
+        log = cache_folder() / log_name
+        write_text(log, error.output)
+        error.hint = f"The whole output is in {log}"
+        raise
+    except LostTierError as loss:
+        progress(f"error: {loss}, which --strict forbids")
+        raise typer.Exit(1) from None
