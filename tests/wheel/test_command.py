@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import EXAMPLES, SIGILL, archflags, builder_has, fleet_file, need, run, write
-from support.wheels import FLEET, HERE, METADATA, Site, members, module, tier_files, wheel_of
+from support.wheels import FLEET, HERE, LEVEL, METADATA, Site, members, module, tier_files, wheel_of
 
 SEARCH = "import nearest; print(nearest.built_for(), nearest.find(bytes(range(256)), b'z' * 64))"
 
@@ -152,13 +152,92 @@ def test_files_that_differ_are_named(tmp_path):
     assert "macros.txt" in members(wheel_of(project, tmp_path / "out", "--from-baseline", "*.txt"))
 
 
-def test_a_tier_whose_build_this_machine_cannot_run_is_left_out(tmp_path):
-    generator = "int main(void) {\n#ifdef __TBM__\n__builtin_trap();\n#endif\n}"
-    project = scripted(tmp_path, f"cc g.c; ./a.out; {COMPILE} m.c", {"g.c": generator})
-    fleet = fleet_file(tmp_path, FLEET + "dispatch: {tiers: [x86-64-v3+tbm, x86-64-v3]}")
-    done = archflags("wheel", fleet, project, "-o", tmp_path / "out", "--no-isolation")
+IMPORTS_ITSELF = f'{COMPILE} m.c; cd root; {sys.executable} -c "import m; m.value()"'
+TRAPS = "#ifdef __TBM__\n#define TRAP (__builtin_trap(), 0)\n#else\n#define TRAP 0\n#endif"
+WITH_TBM = FLEET + "dispatch: {tiers: [x86-64-v3+tbm, x86-64-v3]}"
+
+
+def test_a_build_that_imports_its_extension_keeps_a_tier_that_cannot_run_here(tmp_path):
+    project = scripted(tmp_path, IMPORTS_ITSELF, {"m.c": module("m", "LEVEL + TRAP", TRAPS)})
+    wheel = wheel_of(project, tmp_path / "out", "--strict", fleet=WITH_TBM)
+    assert len(tier_files(wheel)) == 3
+
+
+def test_a_tier_that_is_left_out_is_counted_and_fails_strict(tmp_path):
+    script = f"cc g.c; mv a.out g$$; ./g$$; {COMPILE} m.c"
+    project = scripted(tmp_path, script, {"g.c": TRAPS + "\nint main(void) { return TRAP; }"})
+    fleet = WITH_TBM.replace("[{cpu", "[{cpu: bdver4, count: 7}, {cpu")
+    command = ["wheel", fleet_file(tmp_path, fleet), project, "--no-isolation", "-o"]
+    done = archflags(*command, tmp_path / "out")
     assert "x86-64-v3+tbm: left out" in done.stderr
+    assert "7 of 9 machines lose their tier" in done.stderr.splitlines()[-1]
     assert tier_files(done.stdout.strip()) == ["x86_64.m.so.tier", "x86_64_v3.m.so.tier"]
+    done = archflags(*command, tmp_path / "strict", "--strict", check=False)
+    assert done.returncode == 1 and "7 of 9 machines" in done.stderr
+    assert not (tmp_path / "strict").exists()
+
+
+@pytest.mark.parametrize(
+    ("call", "is_refused"), [("absent()", True), ("cbrt(x) + getpid()", False)]
+)
+def test_a_tier_that_cannot_run_here_must_find_its_symbols(tmp_path, call, is_refused):
+    before = f"""int absent(void); double x;
+    #ifdef __AVX512F__
+    #define VALUE {call} + PyGC_Collect()
+    #else
+    #define VALUE 1
+    #endif"""
+    project = scripted(tmp_path, f"{COMPILE} m.c", {"m.c": module("m", "VALUE", before)})
+    fleet = fleet_file(tmp_path, "hosts: [skylake-avx512, core2]")
+    done = archflags("wheel", fleet, project, "--no-isolation", cwd=tmp_path, check=False)
+    assert done.returncode == 2 * is_refused, done.stderr
+    assert ("the x86-64-v4 build of m.so needs absent," in done.stderr) == is_refused
+
+
+def test_a_ctypes_library_gets_its_tiers_unless_its_types_differ(tmp_path):
+    files = {
+        "root/pkg/__init__.py": "import ctypes; load = lambda n: ctypes.CDLL(f'{__path__[0]}/{n}')",
+        "same.c": LEVEL + "int level(void) { return LEVEL; }",
+        "wide.c": LEVEL
+        + "struct row { char a[LEVEL]; }; int level(struct row r) { return LEVEL; }",
+    }
+    script = "for n in same wide; do cc -shared -fPIC $n.c -o root/pkg/$n.so; done"
+    site = Site(wheel_of(scripted(tmp_path, script, files), tmp_path / "out"))
+    code = "import pkg; print(pkg.load('same.so').level(), pkg.load('wide.so').level(0))"
+    assert site.output(code) == f"{HERE} 1"
+    assert site.output(code, "core2duo") == "1 1"
+
+
+def test_pyinstaller_bundles_the_tiers_with_no_options(example_wheel, tmp_path):
+    site = Site(shutil.copy(example_wheel, tmp_path / example_wheel.name))
+    write(tmp_path, {"app.py": SEARCH})
+    run("pyinstaller", "app.py", cwd=tmp_path, env={"PYTHONPATH": site.folder})
+    shutil.rmtree(site.folder)
+    assert run(tmp_path / "dist/app/app").stdout.startswith("AVX")
+    assert run(tmp_path / "dist/app/app", env={"ARCHFLAGS_TIER": "x86-64"}).stdout == "SSE 1\n"
+
+
+def test_a_release_is_fetched_and_built_for_the_python_that_is_named(tmp_path):
+    project = scripted(tmp_path, f"{COMPILE} m.c; echo $PYTHON > root/python.txt")
+    backend = BACKEND.replace(
+        "check=True", "check=True, env=dict(os.environ, PYTHON=sys.executable)"
+    )
+    write(project, {"backend.py": "import os, sys\n" + backend})
+    (tmp_path / "index").mkdir()
+    shutil.make_archive(tmp_path / "index/demo-1", "gztar", tmp_path, "project")
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "other")
+    python = tmp_path / "other/bin/python"
+    index = {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": tmp_path / "index"}
+    site = Site(wheel_of("demo==1", tmp_path / "out", "--python", python, env=index))
+    assert (site.folder / "python.txt").read_text() == f"{python}\n"
+    assert site.output("import m; print(m.value())") == str(HERE)
+
+
+def test_folders_whose_names_are_not_text(tmp_path):
+    project = scripted(tmp_path, f"{COMPILE} m.c").rename(tmp_path / "caf\udce9")
+    wheel_of(project, tmp_path / "r\udce9sultat")
+    (wheel,) = (tmp_path / "r\udce9sultat").iterdir()
+    assert len(tier_files(wheel)) == 2
 
 
 @pytest.mark.parametrize(

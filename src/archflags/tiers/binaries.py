@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import posixpath
 import re
+import stat
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -181,6 +184,12 @@ def find_links(binaries: Mapping[str, Binary]) -> dict[str, dict[str, list[str]]
         }
         for name, binary in binaries.items()
     }
+
+
+def is_privileged(path: Path) -> bool:
+    with suppress(OSError):
+        return bool(os.getxattr(path, "security.capability"))
+    return bool(path.stat().st_mode & (stat.S_ISUID | stat.S_ISGID))
 
 
 def reached(graph: Mapping[str, Iterable[str]], starts: Iterable[str]) -> set[str]:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import filecmp
 import os
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from archflags.enforce.held import check_outputs
+from archflags.enforce.outputs import compiled_file
+from archflags.errors import ArchflagsError
 from archflags.fleet.machine import this_host
 from archflags.isa.levels import Target
 from archflags.launcher.events import Event, recording
@@ -21,7 +25,8 @@ from archflags.text import grouped
 from archflags.tiers import generators
 from archflags.tiers.binaries import read_binaries
 from archflags.tiers.commands import BuildError, Processes
-from archflags.tiers.environment import start_cache_server, tier_environment
+from archflags.tiers.debug_info import Descriptions, keep_descriptions, strip_added
+from archflags.tiers.environment import start_cache_server, tier_environment, with_fleet_in
 from archflags.tiers.source import Source, files_below, remove_tree
 from archflags.toolchain.buildable import buildable_tiers
 from archflags.toolchain.identify import compiler_command
@@ -73,8 +78,10 @@ class Build(NamedTuple):
     held: bool = True
     #: The linked files that came with the sources.
     prebuilt: frozenset[str] = frozenset()
-    #: A digest of each source file that the build wrote, if some tier may need to know.
-    generated: Mapping[str, bytes] = {}
+    #: By library.
+    descriptions: Mapping[str, Descriptions] = {}
+    #: What the check of its code left open, for the summary.
+    remarks: Sequence[str] = ()
 
     def without_paths(self, data: bytes) -> bytes:
         """Files that differ only by where they were built count as the same."""
@@ -83,7 +90,26 @@ class Build(NamedTuple):
         return data
 
 
+class _Ended(NamedTuple):
+    """A build whose command has succeeded, and whose folder is still there."""
+
+    site: Site
+    build: Build
+    events: list[Event]
+    started_ns: int
+    #: A digest of each source file that it wrote, if some tier may need to know.
+    generated: Mapping[str, bytes]
+
+
 Step = Callable[[Site], Files]
+
+
+def _without_folders(text: str, site: Site, source: Source) -> str:
+    """A message's paths as the user knows them: within the result, or within the project."""
+    for folder in (site.output, site.project, source.copy, site.scratch):
+        for spelled in (os.path.relpath(folder), folder):
+            text = re.sub(rf"(?<![\w./]){re.escape(f'{spelled}/')}", "", text)
+    return text
 
 
 class TierBuilder:
@@ -104,7 +130,7 @@ class TierBuilder:
         self._check_losses(self._targets)
         self._here = this_host().features
         self._runs_all = all(target.features <= self._here for target in self._targets)
-        self._futures: list[Future[Build | None]] = []
+        self._futures: list[Future[_Ended | None]] = []
         self._by_size = grouped(files_below(source.copy), lambda path: path.lstat().st_size)
 
     def _say_once(self, messages: Sequence[str]) -> None:
@@ -141,32 +167,56 @@ class TierBuilder:
             if given.is_file() and filecmp.cmp(given, binary.path, shallow=False)
         )
 
-    def _attempt(self, step: Step, site: Site) -> Build:
-        started = time.monotonic()
+    def _attempt(self, step: Step, site: Site) -> _Ended:
+        started, log = time.monotonic(), Path(site.environ["ARCHFLAGS_LOG"])
         try:
-            with recording(Path(site.environ["ARCHFLAGS_LOG"])) as events:
+            with recording(log) as events:
+                started_ns = log.stat().st_ctime_ns
                 files = step(site)
         except BuildError as error:
             error.old_compilers = {event.subject for event in events if event.action == "unable"}
             raise
-        build = self._finished(site, files, events)
+        progress(f"{site.target.name}: built in {time.monotonic() - started:.0f} s")
+        folders = site.scratch, Path(site.environ["ARCHFLAGS_TIER_LAUNCHER"]).parent
+        held = any(event.action in ("compile", "replace", "keep", "drop") for event in events)
+        build = Build(site.target, files, folders, held, self._prebuilt(files))
+        written = {}
+        if not self._runs_all:
+            written = generators.generated_sources(site.scratch, self._source, build.without_paths)
+        return _Ended(site, build, events, started_ns, written)
+
+    def _checked(self, ended: _Ended) -> Build:
+        """Refuse code that needs more than its tier has. The objects tell where it came from."""
+        site, build, events, started_ns, _ = ended
+        self._say_once([event.subject for event in events if event.action == "notice"])
+        source = self._source._replace(copy=site.scratch / self._source.copy.name)
+        plan = with_fleet_in(source, self._plan)
+        paths = (str(path) for path in build.files.values() if not path.is_symlink())
+        compiled = list(filter(None, map(compiled_file, paths)))
+        roots, home = [str(site.scratch)], build.folders[1]
+        checked = check_outputs(plan, compiled, roots, started_ns, events, site.target, home)
+        try:
+            checked.raise_problems(plan.fleet)
+        except ArchflagsError as error:
+            error.cause = _without_folders(f"{site.target.name}: {error.cause}", site, source)
+            raise
+        is_open = checked.ignored or checked.doubtful
+        remarks = checked.summary(site.target.name)[1:] if is_open else []
+
+        built = [
+            one for name, one in read_binaries(build.files).items() if name not in build.prebuilt
+        ]
+        libraries = [one for one in built if not (one.is_program or one.is_extension)]
+        kept = site.output.with_name(f"{site.scratch.name}-types")
+        descriptions = keep_descriptions(libraries, site.scratch, kept)
+        strip_added(build.files, built, events, site.scratch)
         # The baseline's programs may yet have to stand in for another tier's.
         if self._runs_all or site.target != self._plan.baseline:
             remove_tree(site.scratch)
-        progress(f"{site.target.name}: built in {time.monotonic() - started:.0f} s")
-        return build
+        remarks = [_without_folders(line, site, source) for line in remarks]
+        return build._replace(descriptions=descriptions, remarks=remarks)
 
-    def _finished(self, site: Site, files: Files, events: list[Event]) -> Build:
-        self._say_once([event.subject for event in events if event.action == "notice"])
-        folders = site.scratch, Path(site.environ["ARCHFLAGS_TIER_LAUNCHER"]).parent
-        held = any(event.source for event in events)
-        build = Build(site.target, files, folders, held, self._prebuilt(files))
-        if not self._runs_all:
-            written = generators.generated_sources(site.scratch, self._source, build.without_paths)
-            build = build._replace(generated=written)
-        return build
-
-    def _helped(self, step: Step, target: Target, number: int, cores: int) -> Build | None:
+    def _helped(self, step: Step, target: Target, number: int, cores: int) -> _Ended | None:
         """Build again a tier whose build runs its own code, which this machine cannot."""
         name, missing = f"tier-{number:02}", target.features - self._here
         if qemu := generators.emulator_with(missing):
@@ -178,13 +228,13 @@ class TierBuilder:
             except BuildError as error:
                 if not error.illegal_instruction:
                     raise
-        earlier = [build for future in self._futures[:number] if (build := future.result())]
-        if varying := generators.varying_sources([build.generated for build in earlier]):
+        earlier = [one for future in self._futures[:number] if (one := future.result())]
+        if varying := generators.varying_sources([one.generated for one in earlier]):
             why = f"The baseline's cannot stand in, as {varying[0]} differs between tiers. "
         else:
             progress(f"{target.name}: building again, with the baseline's programs standing in")
             site, why = self._site(target, name, cores), ""
-            supervisor = generators.standing_in(site.scratch, earlier[0].folders[0])
+            supervisor = generators.standing_in(site.scratch, earlier[0].site.scratch)
             try:
                 return self._attempt(step, site._replace(supervisor=supervisor))
             except BuildError:
@@ -195,7 +245,7 @@ class TierBuilder:
         )
         return None
 
-    def _build(self, step: Step, target: Target, number: int, cores: int) -> Build | None:
+    def _build(self, step: Step, target: Target, number: int, cores: int) -> _Ended | None:
         progress(f"{target.name}: building")
         try:
             return self._attempt(step, self._site(target, f"tier-{number:02}", cores))
@@ -219,15 +269,16 @@ class TierBuilder:
         jobs = min(jobs or self._cores, len(self._targets))
         share = -(-self._cores // jobs)
         start_cache_server(self._environ, command)
+        builds = {}
         with ThreadPoolExecutor(jobs) as pool:
             try:
                 for number, target in enumerate(reversed(self._targets)):
                     self._futures.append(pool.submit(self._build, step, target, number, share))
                 for future in as_completed(self._futures):
-                    future.result()
+                    if ended := future.result():
+                        builds[ended.build.target] = self._checked(ended)
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
                 self._processes.stop()
-        builds = {build.target: build for future in self._futures if (build := future.result())}
         self._check_losses(list(builds))
         return [builds[target] for target in best_first(builds)]

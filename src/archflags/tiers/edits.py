@@ -21,12 +21,14 @@ from archflags.binary.dynamic import (
     table_offset,
 )
 from archflags.binary.file import PT_DYNAMIC, SHT_DYNSYM
-from archflags.binary.symbols import ENTRY_SIZE, STB_WEAK
+from archflags.binary.symbols import ENTRY_SIZE, STB_WEAK, STT_FUNC
 from archflags.errors import ArchflagsError
 from archflags.runtime.manifest import DEFERRED_TAGS
 from archflags.tiers.binaries import Binary
+from archflags.toolchain.binutils import demangled
 
 _DT_FINI = 13
+_STV_PROTECTED = b"\3"
 _DEFERRED = (DT_INIT, _DT_FINI, DT_INIT_ARRAY, DT_INIT_ARRAYSZ, DT_FINI_ARRAY, DT_FINI_ARRAYSZ)
 
 
@@ -58,6 +60,25 @@ def hand_over(library: Binary, borrowed: Iterable[int]) -> None:
         info = STB_WEAK << 4 | library.symbols[place].type
         changes[table.offset + ENTRY_SIZE * place + 4] = bytes([info])
     patch(library.path, changes)
+
+
+def keep_own_templates(library: Binary) -> None:
+    """Bind a C++ build to its own template code, where a program's baseline copy would win.
+
+    That copy is slower, and may expect data to be packed for another width of vector.
+    """
+    weak = {
+        place: symbol.name
+        for place, symbol in enumerate(library.symbols)
+        if symbol.section and (symbol.binding, symbol.type) == (STB_WEAK, STT_FUNC)
+    }
+    table = next(section for section in library.elf.sections if section.type == SHT_DYNSYM)
+    templates = (
+        place
+        for place, name in zip(weak, demangled(weak.values()), strict=True)
+        if ">" in name.partition("(")[0]
+    )
+    patch(library.path, {table.offset + ENTRY_SIZE * at + 5: _STV_PROTECTED for at in templates})
 
 
 def set_run_path(binary: Binary, folders: Sequence[str]) -> None:

@@ -20,7 +20,7 @@ _PARALLELISM = ("CMAKE_BUILD_PARALLEL_LEVEL", "CARGO_BUILD_JOBS", "MAX_JOBS", "N
 _DROPPED = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "SKBUILD_BUILD_DIR", "ARCHFLAGS_TIER")
 
 
-def _with_fleet_in(source: Source, plan: Plan) -> Plan:
+def with_fleet_in(source: Source, plan: Plan) -> Plan:
     """build.keep and build.drop are relative to the fleet file, so it moves with the sources."""
     folder = plan.fleet.path.parent.resolve()
     inside = folder.is_relative_to(source.original)
@@ -51,7 +51,7 @@ def tier_environment(
         "ARCHFLAGS_PATH_MAP": _path_maps(source),
         "GOFLAGS": f"-trimpath {environ.get('GOFLAGS', '')}".strip(),
     }
-    variables |= build_environment(_with_fleet_in(source, plan), tier, variables)
+    variables |= build_environment(with_fleet_in(source, plan), tier, variables)
     return variables | _cache_keys(variables)
 
 

@@ -75,7 +75,8 @@ def summary(placement: Placement, files: dict[str, Path]) -> Iterator[str]:
 def report(plan: Plan, builds: Sequence[Build], lines: Sequence[str]) -> None:
     """The summary. Its last line says who loses a tier, if anyone does."""
     loss = lost_tiers(plan, [build.target for build in builds])
-    for line in filter(None, [*lines, plan.fleet.set_aside_sentence(), loss]):
+    remarks = dict.fromkeys(line for build in builds for line in build.remarks)
+    for line in filter(None, [*lines, *remarks, plan.fleet.set_aside_sentence(), loss]):
         progress(line)
 
 

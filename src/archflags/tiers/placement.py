@@ -4,26 +4,17 @@ from __future__ import annotations
 
 import os
 import posixpath
-import stat
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
 from archflags.isa.levels import V1, Target
 from archflags.runtime.selection import tier_labels
-from archflags.tiers.binaries import Binary, find_links, reached, read_binaries
+from archflags.tiers.binaries import Binary, find_links, is_privileged, reached, read_binaries
 from archflags.tiers.builder import Build
 from archflags.tiers.placeholders import obstacle
 
 #: Beside a tree's programs: the links through which their builds keep their process names.
 HIDDEN_FOLDER = ".archflags"
-
-
-def is_privileged(path: Path) -> bool:
-    with suppress(OSError):
-        return bool(os.getxattr(path, "security.capability"))
-    return bool(path.stat().st_mode & (stat.S_ISUID | stat.S_ISGID))
 
 
 def _is_musl(binary: Binary) -> bool:

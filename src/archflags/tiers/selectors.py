@@ -19,7 +19,7 @@ from archflags.runtime.manifest import DEFERRED_TAGS, SELECTOR_NOTE, selector_no
 from archflags.runtime.selection import cpu_code
 from archflags.templating import fill, render
 from archflags.tiers.binaries import Binary, reached
-from archflags.tiers.edits import hand_over, patch
+from archflags.tiers.edits import hand_over, keep_own_templates, patch
 from archflags.tiers.placeholders import Library, Surroundings
 from archflags.tiers.placement import Placement
 from archflags.toolchain.programs import PAST_THE_SHIMS, run
@@ -163,6 +163,8 @@ class _Factory:
                 borrowed = (place for place, _ in library.borrowings[tier])
                 if placement.origin(name, tier) == tier:
                     hand_over(placement.used(name, tier), borrowed)
+                if placement.origin(name, tier) == tier != placement.baseline:
+                    keep_own_templates(placement.used(name, tier))
         shutil.copystat(binary.path, selector)
         return selector
 

@@ -16,6 +16,7 @@ from archflags.tiers.builder import Build, Files, Site, TierBuilder
 from archflags.tiers.commands import BuildError, output_in
 from archflags.tiers.fuse import check_held, fuse, place, report, summary
 from archflags.tiers.git import without_git_variables
+from archflags.tiers.interfaces import Interfaces
 from archflags.tiers.placement import Placement
 from archflags.tiers.source import copy_project, fleet_files, workspace_for
 from archflags.toolchain.identify import compiler_command
@@ -56,10 +57,14 @@ def write_builds(
     """Fuse the builds, best first, and write them as one tree. Returns the summary."""
     placement = place(builds, from_baseline)
     check_held(placement, placement.names)
+    interfaces = Interfaces(placement)
+    for name in sorted(placement.libraries - placement.extensions):
+        if difference := interfaces.difference(name):
+            raise difference
     files = fuse(placement, compiler, scratch)
     main_file = min(placement.names, key=lambda n: (n in placement.libraries, n), default="")
     write_tree(files, _process_name_links(placement), main_file, output)
-    lines = list(summary(placement, files))
+    lines = [*summary(placement, files), *interfaces.summary()]
     return lines or [
         "the result holds no program or shared library, so all of it is the baseline's"
     ]
@@ -89,6 +94,8 @@ def make_tree(plan: Plan, command: Sequence[str], output: Path, options: Options
         check_reach(taken, project, source.original)
         source.report_stale()
         environ = without_git_variables()
+        if len(plan.tiers) > 1:
+            environ["ARCHFLAGS_TYPES"] = "1"
         builder = TierBuilder(plan, source, environ, workspace, strict=options.strict)
         builds = builder.build(build_tier, options.jobs, command)
         lines = write_builds(builds, compiler_command(), workspace, output, options.from_baseline)

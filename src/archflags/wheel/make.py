@@ -12,13 +12,17 @@ from archflags.errors import ArchflagsError
 from archflags.plan.model import Plan
 from archflags.reporting import progress
 from archflags.runtime.manifest import MANIFEST, manifest_text
+from archflags.tiers.binaries import reached
 from archflags.tiers.builder import Build, Files, Site, TierBuilder
 from archflags.tiers.fuse import check_held, fuse, place, report, summary
-from archflags.tiers.source import copy_project, fleet_files, workspace_for
+from archflags.tiers.interfaces import HEADERS, Interfaces
+from archflags.tiers.placement import Placement
+from archflags.tiers.source import copy_project, files_below, fleet_files, workspace_for
 from archflags.toolchain.identify import compiler_command
 from archflags.wheel.archive import dist_info, pack_wheel, unpack_wheel
 from archflags.wheel.backend import Backend, Options
 from archflags.wheel.environment import Environment
+from archflags.wheel.openers import opened_libraries, opens_libraries
 from archflags.wheel.pyinstaller import hook_files
 from archflags.wheel.run_paths import complete_run_paths
 from archflags.wheel.sdist import unpack_sdist
@@ -55,6 +59,18 @@ def _wheel_name(names: Iterable[str]) -> str:
     return distinct[0]
 
 
+def _pin_differing(placement: Placement) -> Interfaces:
+    """Keep at the baseline each library whose interface differs, if code of no tier may use it."""
+    files, interfaces = placement.builds[-1].files, Interfaces(placement)
+    libraries = placement.libraries - placement.extensions
+    exposed = libraries - placement.imported | opened_libraries(files, libraries)
+    exposed |= reached(placement.needs, placement.pinned) & libraries
+    for name in sorted(libraries if any(file.endswith(HEADERS) for file in files) else exposed):
+        if difference := interfaces.difference(name):
+            placement.pin_with_users([name], difference.cause)
+    return interfaces
+
+
 def pack_builds(
     builds: Sequence[Build],
     compiler: Sequence[str],
@@ -65,8 +81,9 @@ def pack_builds(
     """Fuse the builds, best first, and write them as one wheel. Returns the summary."""
     placement = place(builds, from_baseline)
     check_held(placement, placement.extensions)
+    interfaces = _pin_differing(placement)
     files = fuse(placement, compiler, scratch)
-    lines = list(summary(placement, files))
+    lines = [*summary(placement, files), *interfaces.summary()]
     if placement.selected:
         complete_run_paths(placement)
         listed = {
@@ -101,6 +118,8 @@ def make_wheel(plan: Plan, project: Path, output: Path, options: Options) -> Pat
         also = fleet_files(plan, folder) if project.is_dir() else []
         source = copy_project(folder, options.root, workspace, also)
         source.report_stale()
+        if len(plan.tiers) > 1 and opens_libraries(files_below(source.copy)):
+            environment.environ["ARCHFLAGS_TYPES"] = "1"
         backend = Backend(options, environment)
         builder = TierBuilder(plan, source, environment.environ, workspace, strict=options.strict)
         progress(f"{'installing' if options.isolation else 'checking'} what the build needs")

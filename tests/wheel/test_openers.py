@@ -1,6 +1,6 @@
 import pytest
 
-from archflags.tiers.openers import find_opened
+from archflags.wheel.openers import opened_libraries
 from support import write
 
 
@@ -20,4 +20,4 @@ from support import write
 def test_a_library_counts_where_code_opens_libraries_and_names_it(tmp_path, sources, opened):
     write(tmp_path, {f"{number}.py": source for number, source in enumerate(sources)})
     files = {path.name: path for path in tmp_path.iterdir()}
-    assert bool(find_opened(files, ["pkg/lib/libcore.so.1"]).libraries) == opened
+    assert bool(opened_libraries(files, ["pkg/lib/libcore.so.1"])) == opened

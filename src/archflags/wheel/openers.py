@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from pathlib import Path
 
 from archflags.tiers.builder import Files
 
@@ -16,10 +16,10 @@ _STRING = re.compile(r"""["']([^"'\s]{1,200})["']""")
 _ADDS_PREFIX = re.compile(r"""["'/]lib(["'{%])|load_library""")
 
 
-class Opened(NamedTuple):
-    libraries: frozenset[str]
-    #: Something is opened with RTLD_GLOBAL, to lend its symbols to files loaded later.
-    globally: bool
+def opens_libraries(sources: Iterable[Path]) -> bool:
+    """Whether a project's Python code may open a library by path."""
+    code = (path.read_text("latin-1") for path in sources if path.suffix == ".py")
+    return any(map(_OPENS.search, code))
 
 
 def _file_names(sources: Iterable[str]) -> set[str]:
@@ -30,13 +30,12 @@ def _stem(file: str) -> str:
     return re.split(r"[.{%]", file, maxsplit=1)[0]
 
 
-def find_opened(files: Files, libraries: Collection[str]) -> Opened:
+def opened_libraries(files: Files, libraries: Collection[str]) -> set[str]:
     """A library counts if some code opens libraries, and it or any other code names this one."""
     sources = [path.read_text("latin-1") for name, path in files.items() if name.endswith(".py")]
     openers = list(filter(_OPENS.search, sources))
-    lends = any("RTLD_GLOBAL" in source for source in openers)
     if not openers or not libraries:
-        return Opened(frozenset(), lends)
+        return set()
     stems = set(map(_stem, _file_names(sources)))
     stems |= {f"lib{name}" for name in _file_names(filter(_ADDS_PREFIX.search, openers))}
     patterns = [name for name in _file_names(openers) if "*" in name and re.search("so|lib", name)]
@@ -45,4 +44,4 @@ def find_opened(files: Files, libraries: Collection[str]) -> Opened:
         file = posixpath.basename(library)
         return _stem(file) in stems or any(fnmatchcase(file, pattern) for pattern in patterns)
 
-    return Opened(frozenset(filter(is_named, libraries)), lends)
+    return set(filter(is_named, libraries))

@@ -1,0 +1,188 @@
+"""`archflags build` as a user runs it: its folder, its refusals, and builds that run their code."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from archflags.binary.file import open_elf
+from archflags.tree.make import Options, make_tree
+from support import archflags, fleet_file, need, run, write
+from support.plans import plan_of
+from support.trees import build, contents, refusal, tree_of
+from support.wheels import FLEET, HERE, LEVEL
+
+APP = {"app.c": LEVEL + '#include <stdio.h>\nint main(void) { printf("%d", LEVEL); }'}
+INSTALL = "cc app.c -o $DESTDIR/app"
+LIBRARY = "cc -O2 -shared -fPIC lib.c -o $DESTDIR/lib.so"
+
+
+def test_the_same_inputs_give_the_same_bytes_wherever_they_lie(tmp_path):
+    files = APP | {"lib.c": LEVEL + "const char *file = __FILE__; int f(void) { return LEVEL; }"}
+    script = f'cc -g "$PWD/app.c" -o $DESTDIR/app; {LIBRARY}'
+    first = tree_of(tmp_path / "one", files, script)
+    elsewhere = write(tmp_path / "scratch", {".keep": ""})
+    second = tree_of(tmp_path / "caf\udce9", files, script, "-j1", env={"TMPDIR": elsewhere})
+    assert contents(first) == contents(second)
+    assert os.listdir(elsewhere) == [".keep"]
+    assert not open_elf(first / "x86_64_v3.lib.so.tier").section(".debug_info")
+
+
+def test_only_its_own_unchanged_tree_is_replaced(tmp_path):
+    out = tree_of(tmp_path, APP, f"{INSTALL}; touch $DESTDIR/old")
+    before = contents(out)
+    failed = build(tmp_path, APP, "echo broken; false", check=False)
+    assert failed.returncode == 2 and "broken" in failed.stderr and contents(out) == before
+    tree_of(tmp_path, APP, INSTALL, env={"XDG_CACHE_HOME": tmp_path / "another-cache"})
+    assert not (out / "old").exists() and run(out / "app").stdout == str(HERE)
+    before = contents(write(out, {"notes.txt": "mine"}))
+    assert "notes.txt changed or came in" in build(tmp_path, APP, INSTALL, check=False).stderr
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [(".", "did not make it"), ("/", "did not make it"), ("app.c/x", "not a writable folder")],
+)
+def test_other_folders_are_refused_before_any_build(tmp_path, output, cause):
+    fleet, before = fleet_file(write(tmp_path, APP), FLEET), contents(tmp_path)
+    done = archflags("build", fleet, "-o", output, "--", "false", cwd=tmp_path, check=False)
+    assert done.returncode == 2 and "building" not in done.stderr
+    assert cause in done.stderr or "not a writable" in done.stderr
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_ends_the_builds_and_leaves_nothing(tmp_path, number):
+    started, scratch = tmp_path / "started", write(tmp_path / "scratch", {".keep": ""})
+    os.mkfifo(started)
+    script = f"exec >'{started}'; echo ready; sleep 600 & wait"
+    command = ["build", fleet_file(tmp_path, FLEET), "-o", "out", "-j1", "--", "sh", "-c", script]
+    process = subprocess.Popen(
+        [sys.executable, "-m", "archflags", *command],
+        cwd=write(tmp_path / "project", APP),
+        env={**os.environ, "TMPDIR": str(scratch)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    with started.open() as stream:
+        assert stream.readline() == "ready\n"
+        process.send_signal(number)
+        assert stream.read() == ""
+    assert process.wait() == 128 + number
+    assert os.listdir(scratch) == [".keep"] and os.listdir(tmp_path / "project") == ["app.c"]
+
+
+@pytest.mark.parametrize(
+    ("script", "options", "cause"),
+    [
+        ("cc app.c", [], "installed nothing under $DESTDIR"),
+        ("cc app.c -o server", ["--take", "sever"], "Did you mean server"),
+        (":", ["--take", "a/x", "--take", "b/x"], "would both land at x"),
+        (":", ["--take", "/etc/hostname"], "lies outside"),
+        ("cc -E app.c > $DESTDIR/text", [], "no selector can pick: text"),
+    ],
+)
+def test_mistakes_get_a_message(tmp_path, script, options, cause):
+    assert cause in refusal(tmp_path, APP, script, *options)
+
+
+def test_a_program_that_an_earlier_build_left_is_built_again(tmp_path):
+    need("make")
+    project = write(tmp_path / "project", APP | {"Makefile": "tool: app.c\n\t$(CC) -s $< -o $@\n"})
+    run("make", cwd=project)
+    assert run(tree_of(tmp_path, {}, "make", "--take", "tool") / "tool").stdout == str(HERE)
+
+
+def test_code_beyond_its_tier_is_refused(tmp_path):
+    files = {"app.c": 'int main(void) { __asm__("vpxord %zmm1, %zmm1, %zmm1"); }'}
+    said = refusal(tmp_path, files, INSTALL, status=1)
+    assert " app, on " in said and "avx512f" in said
+
+
+ROW = LEVEL + "struct row { char tag[8 * LEVEL]; int value; };\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "more", "cause"),
+    [
+        (ROW + "int get(struct row *r) { return r->value; }", "", "struct row"),
+        (ROW + "int get(struct row *r) { return r->value; }", " -s", "struct row"),
+        ("#ifndef __AVX2__\nint narrow(void) { return 1; }\n#endif\nint x;", "", "lacks narrow"),
+        (LEVEL + "char table[LEVEL];", "", "table"),
+    ],
+)
+def test_a_library_whose_interface_differs_is_refused(tmp_path, source, more, cause):
+    files = {"lib.c": '#include "lib.h"', "lib.h": source}
+    said = refusal(tmp_path, files, LIBRARY + more)
+    assert cause in said and "--from-baseline 'lib.so'" in said
+
+
+def test_such_a_library_can_stay_at_the_baseline_with_its_users(tmp_path):
+    files = APP | {"lib.c": LEVEL + "char table[LEVEL];"}
+    script = f"""{LIBRARY}; cc app.c -o $DESTDIR/free
+    {INSTALL} -Wl,--no-as-needed,-rpath,'$ORIGIN' -L$DESTDIR -l:lib.so"""
+    out = tree_of(tmp_path, files, script, "--from-baseline", "lib.so")
+    assert (run(out / "app").stdout, run(out / "free").stdout) == ("1", str(HERE))
+
+
+def test_a_tier_whose_library_lacks_a_symbol_is_refused(tmp_path):
+    source = "int absent(void);\nint f(void) {\n#ifdef __AVX2__\nreturn absent();\n#endif\n}"
+    assert "lib.so needs absent" in refusal(tmp_path, {"lib.c": source}, LIBRARY)
+
+
+GENERATOR = """#include <stdio.h>
+int main(void) {
+#ifdef __TBM__
+    __asm__("blcfill %eax, %eax");
+#endif
+    printf("#define MADE %d\\n", VALUE);
+}"""
+GENERATED = {"gen.c": LEVEL + GENERATOR, "app.c": '#include "made.h"\nint main() { return MADE; }'}
+UNRUNNABLE = FLEET + "dispatch: {tiers: [x86-64-v3+tbm, x86-64-v3]}"
+
+
+@pytest.mark.parametrize("linking", ["", "-static"])
+def test_the_baselines_generator_stands_in(tmp_path, linking):
+    script = f"cc {linking} -DVALUE=5 gen.c -o gen; env -i ./gen > made.h; {INSTALL}"
+    said = build(tmp_path, GENERATED, script, "--strict", fleet=UNRUNNABLE).stderr
+    assert said.count("x86-64-v3+tbm: built in") == 1 and "standing in" in said
+
+
+def test_but_not_if_what_it_writes_depends_on_the_tier(tmp_path):
+    script = f"cc -DVALUE=LEVEL gen.c -o gen; ./gen > made.h; {INSTALL}"
+    said = refusal(tmp_path, GENERATED, script, "--strict", fleet=UNRUNNABLE, status=1)
+    assert "made.h differs between tiers" in said and "x86-64-v3+tbm was left out" in said
+
+
+def test_a_generator_runs_under_qemu_where_that_has_the_features(tmp_path, monkeypatch, capfd):
+    need("qemu-x86_64", "qemu-user")
+    # This machine poses as an old one. qemu has 3DNow, and no CPU since 2011 does.
+    plan = plan_of(tmp_path, FLEET)
+    monkeypatch.setattr("archflags.tiers.builder.this_host", lambda: plan.fleet.hosts[-1])
+    generator = GENERATOR.replace("__TBM__", "__AVX2__").replace("blcfill %eax, %eax", "femms")
+    monkeypatch.chdir(write(tmp_path / "project", GENERATED | {"gen.c": LEVEL + generator}))
+    script = f"cc -DVALUE=LEVEL gen.c -o gen; ./gen > made.h; {INSTALL}"
+    make_tree(plan, ["sh", "-ec", script], tmp_path / "out", Options(strict=True))
+    assert "under qemu" in capfd.readouterr().err
+    assert run(tmp_path / "out/app", check=False).returncode == HERE
+
+
+@pytest.mark.parametrize("compiler", ["$CC", "CACHE cc"])
+def test_ccache_is_reused_and_keeps_the_tiers_apart(tmp_path, compiler):
+    ccache = need("ccache")
+    variables = {
+        "CC": "ccache cc",
+        "CCACHE_DIR": tmp_path / "cache",
+        "CCACHE_COMPILERCHECK": "none",
+    }
+    compile_one = f"{compiler.replace('CACHE', ccache)} -c $name.c"
+    script = f"for name in app other; do {compile_one}; done; cc app.o other.o -o $DESTDIR/app"
+    for value in (1, 2):
+        run(ccache, "--zero-stats", env=variables)
+        out = tree_of(tmp_path, APP | {"other.c": f"int other = {value};"}, script, env=variables)
+        assert run(out / "app").stdout == str(HERE)
+        assert run(out / "app", env={"ARCHFLAGS_TIER": "x86-64"}).stdout == "1"
+    counts = dict(map(str.split, run(ccache, "--print-stats", env=variables).stdout.splitlines()))
+    assert int(counts["direct_cache_hit"]) + int(counts["preprocessed_cache_hit"]) >= 2
