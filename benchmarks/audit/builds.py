@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from archflags.isa.levels import LEVELS
-from benchmarks.audit.truth import Case, part_of
+from benchmarks.audit.truth import Case
 from benchmarks.common import workspace
 
 SOURCES = Path(__file__).parent / "sources"
@@ -38,7 +38,7 @@ def build(folder, compiler, style, level, form):
 
 def cases():
     choices = itertools.product(STYLES, FORMS, LEVELS, ("gcc", "clang-14"))
-    for number, (style, form, level, compiler) in enumerate(choices, 1):
+    for style, form, level, compiler in choices:
         name = f"{style}-{form}-{level}-{compiler}"
         audited, program = build(workspace(f"audit/builds/{name}"), compiler, style, level, form)
-        yield Case(name, audited, [str(program)], part_of(number))
+        yield Case(name, audited, [str(program)])

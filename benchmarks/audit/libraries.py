@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from benchmarks.audit.truth import Case, part_of
+from benchmarks.audit.truth import Case
 
 _FOLDER = Path("/usr/lib/x86_64-linux-gnu")
 _NAMES = """
@@ -15,7 +15,7 @@ _NAMES = """
 
 
 def cases():
-    for number, name in enumerate(_NAMES.split(), 1):
+    for name in _NAMES.split():
         if (_FOLDER / name).exists():
             command = [sys.executable, "-S", "-c", f"import ctypes; ctypes.CDLL({name!r})"]
-            yield Case(name, _FOLDER / name, command, part_of(number))
+            yield Case(name, _FOLDER / name, command)

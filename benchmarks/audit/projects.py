@@ -5,8 +5,7 @@ import subprocess
 import sys
 
 from archflags.isa.levels import LEVELS
-from benchmarks.audit.truth import part_of
-from benchmarks.audit.wheels import case_for
+from benchmarks.audit.wheels import PYTHON, case_for
 from benchmarks.common import workspace
 
 _PROJECTS = {
@@ -27,7 +26,6 @@ def _built(pin, level):
 
 
 def cases():
-    choices = [(pin, level) for pin in _PROJECTS for level in list(LEVELS)[1:]]
-    for number, (pin, level) in enumerate(choices):
-        part = part_of(number + number // 3)
-        yield case_for(f"{pin}-{level}", _built(pin, level), _PROJECTS[pin], part)
+    for pin, use in _PROJECTS.items():
+        for level in list(LEVELS)[1:]:
+            yield case_for(f"{pin}-{level}", _built(pin, level), PYTHON, use)

@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import signal
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -17,21 +18,12 @@ from benchmarks.common import workspace
 CPUS = ("core2duo", "Nehalem", "Haswell")
 
 
-TUNED, HELD_BACK, UNSEEN = "tuned on", "held back", "unseen"
-
-
-def part_of(number):
-    return TUNED if number % 3 else HELD_BACK
-
-
 class Case(NamedTuple):
     name: str
     #: What is audited.
     path: Path
     #: A command that uses it.
     command: list[str]
-    #: Whether the rules were tuned on it.
-    part: str
     env: Mapping[str, str] = {}
 
 
@@ -43,33 +35,37 @@ def _root_for(cpu):
     return cpuinfo.parents[1]
 
 
-def _runs(case, *emulator):
+def _status(case, cpu=None):
+    emulator = ["qemu-x86_64", "-cpu", cpu, "-L", _root_for(cpu)] if cpu else []
     command = [*emulator, *case.command]
     result = subprocess.run(
         command,
-        env={**os.environ, **case.env},
+        # OPENBLAS_CORETYPE and its kin would override a library's own check of the CPU.
+        env={"PATH": os.environ["PATH"], "HOME": str(workspace("audit")), **case.env},
+        stdin=subprocess.DEVNULL,
         cwd=workspace("audit"),
         capture_output=True,
-        timeout=1800,
+        timeout=600,
     )
-    if result.returncode and not emulator:
-        print(f"{case.name} is left out: {result.stderr.decode()[-300:]}", file=sys.stderr)
-    return result.returncode == 0
+    if result.returncode not in (0, -signal.SIGILL):
+        said = result.stderr.decode(errors="replace")[-300:]
+        print(f"{case.name} on {cpu or 'this machine'}: {said}", file=sys.stderr)
+    return result.returncode
 
 
-def failing_cpus(case, *, needs_native_run=True):
-    """The CPUs that the case fails on, or None if it does not even run on this machine.
+def failing_cpus(case):
+    """The CPUs that the case fails on, or None if it is broken for some other reason.
 
     Each CPU has all that the one before has, so the first pass ends the search.
     """
     record = workspace("audit/truth") / f"{case.name}.json"
     if not record.exists():
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        if needs_native_run and not _runs(case):
+        if _status(case) not in (0, -signal.SIGILL):
             return None
         failing = []
         for cpu in CPUS:
-            if _runs(case, "qemu-x86_64", "-cpu", cpu, "-L", _root_for(cpu)):
+            if _status(case, cpu) == 0:
                 break
             failing.append(cpu)
         record.write_text(json.dumps(failing))
