@@ -16,9 +16,9 @@ _SUPPORT = {
     "ndindex numexpr==2.10.1 py-cpuinfo pyyaml setuptools<80 protobuf decorator astor httpx "
     "opt-einsum==3.3.0 pillow==10.4.0 fsspec pyarrow==17.0.0 scipy==1.13.1 archspec psutil apsw "
     "scoring-matrices==0.2.2 absl-py etils importlib-resources texttable asn1crypto xopen "
-    "pandas==2.2.3 pybind11",
-    "3.10": "numpy==1.24.4",
-    "3.9": "numpy==1.24.4 numexpr==2.8.4 packaging setuptools<70 scipy==1.10.1 pandas==1.5.3",
+    "pandas==2.2.3 pybind11 bitarray==2.9.2",
+    "3.10": "numpy==1.24.4 setuptools<70",
+    "3.9": "numpy==1.23.5 numexpr==2.8.4 packaging setuptools<70 scipy==1.10.1 pandas==1.5.3",
     "3.8": "numpy==1.24.4",
 }
 _PRELUDE = Path(__file__).with_name("prelude.py").read_text()

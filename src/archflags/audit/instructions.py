@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from archflags.audit.binary import OBJECTS, read_objects
 from archflags.audit.code.functions import Spans
-from archflags.audit.code.image import Image
 from archflags.audit.code.judge import Judge
 from archflags.audit.code.linked import linked_image
 from archflags.audit.code.objects import objects_image
-from archflags.audit.model import FAILS, LIKELY_FAILS, Finding
+from archflags.audit.code.vendor import has_intel_runtime
+from archflags.audit.code.wording import intel_only_finding
+from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding, Kind
 from archflags.binary.file import ElfFile, MalformedError
 from archflags.errors import ArchflagsError
 from archflags.files import MIB
@@ -23,6 +24,8 @@ from archflags.isa.features import Features
 from archflags.isa.levels import V1, Target
 from archflags.runtime.guard import guarded_baseline
 from archflags.text import shortened_list
+
+_INTEL = "GenuineIntel"
 
 
 class Job(NamedTuple):
@@ -43,25 +46,22 @@ class Judgement(NamedTuple):
 
     def on(self, host: Host) -> Finding | None:
         """What is wrong on a host, whose features must be among those that were judged."""
-        finding = self.findings.get(host.features)
+        finding, vendor = self.findings.get(host.features), host.identity.vendor
+        if self.intel_only and vendor not in (None, _INTEL):
+            return self.intel_only
+        if self.intel_only and not vendor and (not finding or finding.verdict == UNKNOWN):
+            remedy = f"Give the host's CPU by name, if it is Intel's. {self.intel_only.remedy}"
+            return self.intel_only._replace(verdict=LIKELY_FAILS, remedy=remedy)
         # A name promises only what all of its parts have; this one may have more.
         if finding and finding.evidence and finding.evidence.features[0] in host.usual:
             return finding.at_most(LIKELY_FAILS)
         return finding
 
 
-def _judge(
-    image: Image, cpus: Iterable[Features], findings: dict[Features, Finding], trusted: Spans = ()
-) -> Judgement:
-    """`findings` holds the CPUs that are settled already."""
-    if not image.regions:
-        return Judgement({})
-    judge = Judge(image, trusted)
+def _findings(judge: Judge, cpus: Iterable[Features]) -> dict[Features, Finding]:
     # What runs on a poor CPU runs on a richer one, which then needs no search.
-    for cpu in sorted(set(cpus) - set(findings), key=len):
-        if finding := judge.finding(cpu):
-            findings[cpu] = finding
-    return Judgement(findings, judge.checks_cpu)
+    found = ((cpu, judge.finding(cpu)) for cpu in sorted(set(cpus), key=len))
+    return {cpu: finding for cpu, finding in found if finding}
 
 
 def judge_elf(
@@ -72,19 +72,31 @@ def judge_elf(
     used: frozenset[str] | None = None,
 ) -> Judgement:
     """One program or shared library. A function within the `trusted` addresses counts as fine."""
-    return _judge(linked_image(elf, used), cpus, _recorded_findings(elf, cpus), trusted)
+    image, recorded = linked_image(elf, used), _recorded_findings(elf, cpus)
+    if not image.regions:
+        return Judgement({})
+    judge = Judge(image, trusted)
+    wants_intel = image.entry is not None and has_intel_runtime(elf) and judge.wants_intel
+    return Judgement(
+        recorded | _findings(judge, set(cpus) - set(recorded)),
+        judge.checks_cpu,
+        intel_only_finding() if wants_intel else None,
+    )
 
 
 def judge_file(job: Job) -> Judgement:
     objects = read_objects(job.path, job.name)
     if job.kind != OBJECTS:
         return judge_elf(objects[0][1], job.cpus, used=job.used)
-    judgement = _judge(objects_image(objects), job.cpus, {})
-    if not objects or objects[0][0] is None:
-        return judgement
-    # A linker takes from an archive only the members that are asked for.
-    findings = {cpu: found.at_most(LIKELY_FAILS) for cpu, found in judgement.findings.items()}
-    return judgement._replace(findings=findings)
+    image = objects_image(objects)
+    if not image.regions:
+        return Judgement({})
+    judge = Judge(image)
+    findings = _findings(judge, job.cpus)
+    if objects[0][0] is not None:
+        # A linker takes from an archive only the members that are asked for.
+        findings = {cpu: finding.at_most(LIKELY_FAILS) for cpu, finding in findings.items()}
+    return Judgement(findings, judge.checks_cpu)
 
 
 def _recorded(elf: ElfFile) -> tuple[Target, str] | None:
@@ -104,7 +116,9 @@ def _recorded_findings(elf: ElfFile, cpus: Iterable[Features]) -> dict[Features,
     needed = target.features
     remedy = "Rebuild it under `archflags exec`, with this host in the fleet."
     return {
-        cpu: Finding(FAILS, f"needs {shortened_list(sorted(needed - cpu))}: {why}", remedy)
+        cpu: Finding(
+            FAILS, f"needs {shortened_list(sorted(needed - cpu))}: {why}", remedy, kind=Kind.LEVEL
+        )
         for cpu in cpus
         if not needed <= cpu
     }

@@ -23,7 +23,8 @@ from archflags.audit.code.flow import (
     selections,
 )
 from archflags.audit.code.graph import CallGraph
-from archflags.audit.code.guards import forced_goal, possible_guards
+from archflags.audit.code.guards import blocks_ending_in, forced_goal, possible_guards
+from archflags.audit.code.knowledge import Knowledge
 from archflags.binary.arrays import Array
 from archflags.isa.features import Features
 
@@ -37,7 +38,10 @@ class Route(NamedTuple):
 
 
 class _Search:
-    def __init__(self, graph: CallGraph, missing: Features, roots: Array) -> None:
+    def __init__(
+        self, graph: CallGraph, knowledge: Knowledge, missing: Features, roots: Array
+    ) -> None:
+        self.knowledge = knowledge
         self.graph, self.missing, self.roots = graph, missing, set(roots.tolist())
         #: By the function's address.
         self.exposed: dict[int, Route] = {}
@@ -73,18 +77,20 @@ class _Search:
 
     def _route(self, function: int) -> Route | None:
         graph, functions = self.graph, self.graph.functions
-        aware = bool(graph.aware[function])
+        aware, traced = bool(self.knowledge.aware[function]), self.knowledge.guards
         # Compilers use VEX in all of a function or in none of it, so no guard lies within.
         vex = self.missing & functions.needs(function) & _WHOLE_FUNCTION
         if vex and functions.bounded[function] and not aware and function not in self.roots:
             return Route(functions.first_use(function, vex))
-        flow, route = read_flow(graph, function), None
+        flow, route = read_flow(graph, function, cases=traced is not None), None
         # A function that knows the CPU takes an address to choose it, so one sound choice will do.
         follows_addresses = not aware or self._all_exposed(addresses_of_functions(graph, flow))
         if goals := self._goals(flow, bool(follows_addresses)):
-            guards = possible_guards(
-                graph, flow, aware=aware, called_from_outside=function in self.roots
-            )
+            if traced is None:
+                outside = function in self.roots
+                guards = possible_guards(graph, flow, aware=aware, called_from_outside=outside)
+            else:
+                guards = blocks_ending_in(flow, traced.get(function, ()))
             goal = forced_goal(flow, guards, goals)
             route = None if goal is None else goals[goal]
         if route or not aware:
@@ -97,18 +103,18 @@ class _Search:
 
 
 def unguarded_routes(
-    graph: CallGraph, missing: Features, startup: Array, exports: Array
+    graph: CallGraph, knowledge: Knowledge, missing: Features, startup: Array, exports: Array
 ) -> Iterator[Route]:
     """A route for each function that starts the file, or that it exports, and that is exposed."""
     functions, roots = graph.functions, np.append(startup, exports)
-    # In a large file, a function that knows the CPU is trusted to guard all that it calls.
-    allowed = ~graph.aware | functions.is_small
+    # In a large file, a function that we guess to know the CPU is trusted to guard its calls.
+    allowed = ~knowledge.aware | functions.is_small | (knowledge.guards is not None)
     allowed[startup] = True
     depths = graph.uses.depths(roots, allowed)
     depths[exports] = 0
     suspects = functions.suspects(missing)
     suspects = suspects[depths[suspects] >= 0]
-    search = _Search(graph, missing, roots)
+    search = _Search(graph, knowledge, missing, roots)
     # Those nearest to a root come first, so an unsound file shows early. One that has held so far
     # comes last, so that it is read again once for many of its callees, and not for each.
     queue = sorted((0, int(depths[function]), function) for function in suspects.tolist())

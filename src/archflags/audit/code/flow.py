@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from iced_x86 import Code, FlowControl, Instruction, Mnemonic, OpKind, RegisterExt
@@ -80,23 +81,56 @@ def _block(graph: CallGraph, code: Iterator[Instruction]) -> Block:
     return Block(instructions, calls, () if stops else (instructions[-1].next_ip,), False)
 
 
-def read_flow(graph: CallGraph, function: int) -> Flow:
-    """The blocks by address; the first is the entry. A jump to another function is a call."""
+def _may_switch(block: Block) -> bool:
+    """Whether it ends in a jump by a table. A tail call through a pointer adds no offset first."""
+    if not block.instructions or not block.leaves:
+        return False
+    *before, last = block.instructions[-6:]
+    if last.flow_control != FlowControl.INDIRECT_BRANCH or last.is_ip_rel_memory_operand:
+        return False
+    return any(found.memory_index for found in (*before, last)) or any(
+        found.mnemonic == Mnemonic.ADD and found.op0_register == last.op0_register
+        for found in before
+    )
+
+
+def read_flow(graph: CallGraph, function: int, *, cases: bool = False) -> Flow:
+    """The blocks by address; the first is the entry. A jump to another function is a call.
+
+    With `cases`, the jump of a `switch` leads to all the code that nothing else leads to.
+    """
     functions = graph.functions
     start, end = int(functions.starts[function]), int(functions.ends[function])
     decoder = functions.decode(function)
     flow: Flow = {}
-    pending = [start]
-    while pending:
-        address = pending.pop()
-        if address in flow:
-            continue
-        if start <= address < end:
-            decoder.position, decoder.ip = address - start, address
-            flow[address] = _block(graph, iter(decoder))
-            pending += flow[address].successors
-        else:
-            flow[address] = Block([], {address: graph.destination(address)}, (), True)
+
+    def explore(first: int) -> None:
+        pending = [first]
+        while pending:
+            address = pending.pop()
+            if address in flow:
+                continue
+            if start <= address < end:
+                decoder.position, decoder.ip = address - start, address
+                flow[address] = _block(graph, iter(decoder))
+                pending += flow[address].successors
+            else:
+                flow[address] = Block([], {address: graph.destination(address)}, (), True)
+
+    explore(start)
+    if cases and functions.bounded[function] and any(map(_may_switch, flow.values())):
+        reached = {found.ip for block in flow.values() for found in block.instructions}
+        found_cases = []
+        for found in functions.instructions(function):
+            if found.ip not in reached and found.mnemonic not in (Mnemonic.NOP, Mnemonic.INT3):
+                known = len(flow)
+                explore(found.ip)
+                found_cases.append(found.ip)
+                new = islice(reversed(flow.values()), len(flow) - known)
+                reached.update(one.ip for block in new for one in block.instructions)
+        for address, block in flow.items():
+            if _may_switch(block):
+                flow[address] = block._replace(successors=tuple(found_cases))
     return flow
 
 

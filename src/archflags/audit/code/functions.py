@@ -85,10 +85,10 @@ class Functions:
 
     def lacks(self, instruction: Instruction, missing: Features) -> bool:
         """Whether an instruction needs a missing feature, and nobody vouches for it."""
-        if missing.isdisjoint(needs(instruction.code)):
+        if not (lacked := missing & needs(instruction.code)):
             return False
         function = self.owner(instruction.ip)
-        return function is None or not self.trusted[function]
+        return function is None or not lacked.isdisjoint(self.needs(function))
 
     def _code(self, start: int, end: int) -> bytes:
         region = self.image.regions[bisect_right(self._region_starts, start) - 1]
@@ -114,6 +114,9 @@ class Functions:
                 is_padding = not self._code(*self._range(function)).strip(_PADDING)
                 codes = set() if is_padding else set(map(_code, self.instructions(function)))
             found = frozenset[str]().union(*map(needs, codes))
+            if CPUID in found:
+                # PCRE2 tries `lzcnt` to see whether the CPU takes it for `bsr`.
+                found -= {"lzcnt"}
             self._needs[function] = found & {CPUID} if self.trusted[function] else found
         return self._needs[function]
 

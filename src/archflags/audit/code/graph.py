@@ -1,4 +1,4 @@
-"""Who calls whom, and which functions know what the CPU has."""
+"""Who calls whom, and who uses which variable."""
 
 from __future__ import annotations
 
@@ -7,16 +7,14 @@ from functools import cached_property
 from operator import attrgetter
 
 import numpy as np
+from iced_x86 import FlowControl, Instruction, Mnemonic
 
 from archflags.audit.code.functions import Functions
-from archflags.audit.code.heuristics import tells_of_cpu, threshold
 from archflags.audit.code.image import Ranges
-from archflags.audit.code.opcodes import CPUID
 from archflags.audit.code.references import (
     ADDRESS,
     JUMP,
     LOAD,
-    STORE,
     References,
     find_references,
     find_stubs,
@@ -24,9 +22,11 @@ from archflags.audit.code.references import (
 from archflags.binary.arrays import Array, distinct, places_in
 
 _is_short_jcc = attrgetter("is_jcc_short")
-_CPUID = frozenset({CPUID})
-_DETECTOR_DEPTH = threshold("detector-depth")
-_GETTER_BYTES, _RECORD_BYTES = threshold("getter-bytes"), threshold("record-bytes")
+
+
+def _runs_on(last: Instruction) -> bool:
+    is_padding = last.mnemonic in (Mnemonic.NOP, Mnemonic.HLT, Mnemonic.ADD)
+    return last.flow_control == FlowControl.NEXT and not is_padding
 
 
 class Edges:
@@ -63,7 +63,6 @@ class CallGraph:
     def __init__(self, functions: Functions) -> None:
         self.functions, self.image = functions, functions.image
         self.resolvers = set(self.image.resolvers.tolist())
-        self.cpu_imports = [at for at, name in self.image.imports.items() if tells_of_cpu(name)]
 
     @cached_property
     def _stubs(self) -> dict[int, int]:
@@ -81,30 +80,41 @@ class CallGraph:
             code = References(*map(np.append, code, self._short_exits()))
         return code, data
 
+    @property
+    def code_references(self) -> References:
+        return self._references[0]
+
+    @property
+    def variable_references(self) -> References:
+        return self._references[1]
+
     def _short_exits(self) -> References:
-        """Conditional jumps of two bytes into a neighbour. Only decoding tells them from noise."""
-        entries = self.functions.entries
-        jumps = [
-            (function, entries[found.near_branch_target], JUMP)
-            for function in range(len(self.functions))
-            for found in filter(_is_short_jcc, self.functions.decode(function))
-            if entries.get(found.near_branch_target, function) != function
-        ]
+        """Ways into a neighbour that only decoding tells: a jump of two bytes, or running on."""
+        entries, jumps = self.functions.entries, []
+        for function in range(len(self.functions)):
+            code = list(self.functions.decode(function))
+            ends = [found.near_branch_target for found in filter(_is_short_jcc, code)]
+            ends += [last.next_ip for last in code[-1:] if _runs_on(last)]
+            jumps += [
+                (function, entries[to], JUMP)
+                for to in ends
+                if entries.get(to, function) != function
+            ]
         return References(*np.array(jumps, np.int32).reshape(-1, 3).T)
 
     @cached_property
     def uses(self) -> Edges:
         """From a function to those that it calls or takes the address of."""
-        users, used, _ = self._references[0]
+        users, used, _ = self.code_references
         return Edges(users, used, len(self.functions))
 
     @cached_property
     def users(self) -> Edges:
-        users, used, _ = self._references[0]
+        users, used, _ = self.code_references
         return Edges(used, users, len(self.functions))
 
     def variables_used_by(self, function: int) -> list[int]:
-        users, targets, _ = self._references[1]
+        users, targets, _ = self.variable_references
         return list(distinct(targets[users == function]).tolist())
 
     def numbers(self, addresses: Array | list[int]) -> Array:
@@ -116,61 +126,19 @@ class CallGraph:
     def referenced(self) -> Array:
         """Whether the file itself uses each function, or keeps its address in a table."""
         referenced = np.zeros(len(self.functions), bool)
-        referenced[self._references[0].targets] = True
+        referenced[self.code_references.targets] = True
         referenced[self.pointed_to] = True
         return referenced
 
     @cached_property
     def pointed_to(self) -> Array:
         """The functions whose address the code takes, or that a table holds."""
-        _, used, uses = self._references[0]
-        tabled = self.image.pointers[places_in(self.image.got, self.image.slots) < 0]
-        return distinct(used[(uses == ADDRESS) | (uses == LOAD)], self.numbers(tabled))
+        _, used, uses = self.code_references
+        return distinct(used[(uses == ADDRESS) | (uses == LOAD)], self.tabled)
 
     @cached_property
-    def checks_cpu(self) -> bool:
-        """Whether any code here can know what the CPU has."""
-        if self.cpu_imports or self.resolvers:
-            return True
-        return next(self.functions.needing(_CPUID), None) is not None
-
-    def _variables_of(self, detectors: Array) -> Array:
-        users, targets, uses = self._references[1]
-        own = detectors[users] & (targets < self.image.first_import)
-        targets, uses = targets[own], uses[own]
-        # A library reaches its exported variables through the global offset table.
-        exported = places_in(distinct(self.image.through_slots(self.image.got)), targets) >= 0
-        return distinct(targets[(uses == STORE) | (uses == ADDRESS) | exported])
-
-    def _readers(self, variables: Array) -> Array:
-        users, targets, _ = self._references[1]
-        places = np.searchsorted(variables, targets, "right") - 1
-        readers = np.zeros(len(self.functions), bool)
-        readers[users[targets - np.append(variables, -_RECORD_BYTES)[places] < _RECORD_BYTES]] = (
-            True
-        )
-        return readers
-
-    @cached_property
-    def aware(self) -> Array:
-        """Whether each function may know what the CPU has, so that its branches may be guards.
-
-        Such a function reads CPUID, calls a detector, or reads a variable that a detector wrote.
-        """
-        users, used, uses = self._references[0]
-        # A call through an IFUNC tells the caller nothing.
-        calls = (uses <= JUMP) & (places_in(self.numbers(self.image.resolvers), used) < 0)
-        callers, callees = users[calls], used[calls]
-        aware = self._readers(np.array(self.cpu_imports, np.int64))
-        aware[list(self.functions.needing(_CPUID))] = True
-        detectors = aware.copy()
-        for _ in range(_DETECTOR_DEPTH):
-            detectors |= aware & (self.functions.sizes <= _GETTER_BYTES)
-            detectors[callers[detectors[callees]]] = True
-            aware |= self._readers(self._variables_of(detectors))
-        aware[callers[detectors[callees]]] = True
-        aware[self.numbers(self.image.resolvers)] = True
-        return np.asarray(aware | detectors)
+    def tabled(self) -> Array:
+        return self.numbers(self.image.pointers[places_in(self.image.got, self.image.slots) < 0])
 
 
 #: Offsets in CPython's PyModuleDef and PyTypeObject, and the sizes of the rows of their tables.

@@ -92,6 +92,11 @@ def possible_guards(
     return guards
 
 
+def blocks_ending_in(flow: Flow, branches: Container[int]) -> set[int]:
+    ends = ((address, block.instructions[-1:]) for address, block in flow.items())
+    return {address for address, last in ends if last and last[0].ip in branches}
+
+
 def _leading_to(
     predecessors: Mapping[int, list[int]], ends: Iterable[int], avoiding: Container[int] = ()
 ) -> dict[int, int]:

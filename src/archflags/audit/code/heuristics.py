@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
 from archflags.files import read_table
 
@@ -26,8 +27,9 @@ _ISA = alternatives("isa-word")
 _ISA_WORD = re.compile(
     rf"[-_.]?(?:(?<![a-z])|(?=avx))(?:{_ISA})(?:(?![a-z0-9])|(?-i:(?=E)))", re.IGNORECASE
 )
-_CPU_CHECK = re.compile(
-    rf"{alternatives('cpu-check')}|(?:has|have|supports?|use)_?(?:{_ISA})",
+_CPU_CHECK = re.compile(alternatives("cpu-check"))
+_CPU_HINT = re.compile(
+    rf"{alternatives('cpu-hint')}|(?:has|have|supports?|use)_?(?:{_ISA})",
     re.IGNORECASE,
 )
 _NEVER_RETURNS = re.compile(
@@ -42,13 +44,23 @@ def without_isa(name: str) -> str:
 
 
 def names_isa(name: str) -> bool:
-    # The vector function ABI spells the ISA as a letter after `_ZGV`.
-    return bool(_ISA_WORD.search(name)) or name.startswith("_ZGV")
+    return bool(_ISA_WORD.search(name))
+
+
+def is_called_after_check(symbol: str) -> bool:
+    """An export that, by a published interface, only code for the same CPU calls."""
+    return bool(re.match(alternatives("checked-export"), symbol))
 
 
 def tells_of_cpu(symbol: str) -> bool:
     """An import through which code can learn what the CPU has."""
     return bool(_CPU_CHECK.search(symbol))
+
+
+@cache
+def may_tell_of_cpu(symbol: str) -> bool:
+    """One that does, or whose name suggests it."""
+    return tells_of_cpu(symbol) or bool(_CPU_HINT.search(symbol))
 
 
 def may_not_return(symbol: str) -> bool:

@@ -75,7 +75,7 @@ class Image(NamedTuple):
     def fixed_pointer(self, slot: int) -> int | None:
         """The pointer at this address, unless the code may replace it."""
         pointer = self.pointer_at(slot)
-        if pointer is None or not any(start <= slot < end for start, end in self.variables):
+        if pointer is None or not self.holds_variable(slot):
             return pointer
         return pointer if places_in(self.got, np.array([slot]))[0] >= 0 else None
 
@@ -89,6 +89,9 @@ class Image(NamedTuple):
         last_import = next(reversed(self.imports), 0) + IMPORT_SPACING
         ends = [self.regions[-1].end, *(end for _, end in self.variables), *(self.slots[-1:] + 8)]
         return int(max(*ends, last_import if last_import < 1 << 31 else 0))
+
+    def holds_variable(self, address: int) -> bool:
+        return any(start <= address < end for start, end in self.variables)
 
     def is_variable(self, addresses: Array) -> Array:
         found = np.zeros(len(addresses), bool)

@@ -5,70 +5,114 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from iced_x86 import Instruction
 
 from archflags.audit.code import heuristics, rules
+from archflags.audit.code.checks import Checks
 from archflags.audit.code.exposure import Route, unguarded_routes
 from archflags.audit.code.flow import read_flow
 from archflags.audit.code.functions import Functions, Spans
 from archflags.audit.code.graph import CallGraph, python_methods
-from archflags.audit.code.heuristics import names_isa, without_isa
+from archflags.audit.code.heuristics import is_called_after_check, names_isa
 from archflags.audit.code.image import Image
+from archflags.audit.code.knowledge import Knowledge, guessed, no_knowledge, traced
 from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs
 from archflags.audit.code.startup import certain_route, find_main
+from archflags.audit.code.vendor import refuses_other_vendors
 from archflags.audit.code.whole_file import built_throughout, without_any_fallback
 from archflags.audit.code.wording import function_name, instruction_finding, unreadable_finding
-from archflags.audit.model import Finding
+from archflags.audit.model import UNKNOWN, Finding
 from archflags.binary.arrays import Array, distinct
-from archflags.isa.features import Features
-from archflags.text import grouped
+from archflags.isa.features import FEATURES, Features
 
 #: How many functions are decoded to see what else a failing file needs.
 _SURVEY = 64
 _CIPHERS, _SYSTEM = heuristics.features("cipher-features"), heuristics.features("system-features")
 _MANY_KERNELS = heuristics.threshold("many-kernels")
-_UNDECODABLE = frozenset({UNDECODABLE})
+_UNDECODABLE, _EVERYTHING = frozenset({UNDECODABLE}), frozenset(FEATURES)
+
+
+class Fault(NamedTuple):
+    rule: rules.Rule
+    route: Route
 
 
 class Judge:
     def __init__(self, image: Image, trusted: Spans = ()) -> None:
         self._image, self._functions = image, Functions(image, trusted)
         self._graph = CallGraph(self._functions)
-        self._startup = [*image.startup, *filter(None, [image.entry, find_main(self._graph)])]
-        self._findings: dict[Features, Finding | None] = {}
+        self._main = find_main(self._graph)
+        self._startup = [*image.startup, *filter(None, [image.entry, self._main])]
+        self._checks = Checks(self._graph, self._main)
+        self._findings: dict[tuple[Features, bool], Finding | None] = {}
 
     @property
     def checks_cpu(self) -> bool:
-        return self._graph.checks_cpu
+        return self._checks.may_exist
 
     def finding(self, features: Features) -> Finding | None:
         """What is wrong on a CPU with these features, if anything."""
         missing = self._functions.features - features - {CPUID, UNDECODABLE}
-        if missing not in self._findings:
-            runs = any(found is None and missing <= more for more, found in self._findings.items())
-            self._findings[missing] = None if runs else self._judge(missing)
-        return self._findings[missing] or self._undecodable
-
-    def _judge(self, missing: Features) -> Finding | None:
         if next(self._functions.needing(missing), None) is None:
-            return None
+            return self._undecodable
+        key = missing, self._checks.can_see(_EVERYTHING - features)
+        if key not in self._findings:
+            passed = (more for more, found in self._findings.items() if found is None)
+            runs = any(missing <= more and key[1] >= seen for more, seen in passed)
+            fault = None if runs else self._judge(*key)
+            self._findings[key] = fault and self._worded(*fault, missing)
+        return self._findings[key] or self._undecodable
+
+    def _judge(self, missing: Features, is_seen: bool) -> Fault | None:
+        """`is_seen` says that some check in the file can tell this CPU from a better one."""
         if route := certain_route(self._graph, missing, self._startup):
-            return self._found(rules.AT_START, route, missing)
-        if not self.checks_cpu:
-            return self._unchecked(missing)
-        if (function := built_throughout(self._graph, missing)) is not None:
+            return Fault(rules.AT_START, route)
+        if is_seen:
+            fault = self._checked(missing, self._checks.imports, self._traced)
+        elif self._checks.can_see(_EVERYTHING):
+            fault = self._reached(no_knowledge(self._graph), missing, rules.WRONG_CHECK)
+        else:
+            fault = self._unchecked(missing)
+        if fault is None or fault.rule.verdict == UNKNOWN:
+            return fault
+        if self._checks.hints:
+            hinted = self._checked(missing, self._checks.imports + self._checks.hints, None)
+            if hinted is None or hinted.rule.verdict == UNKNOWN:
+                return fault._replace(rule=rules.ONLY_HINTED)
+        return fault._replace(rule=rules.ASKED_FIRST) if self._is_asked_first else fault
+
+    @cached_property
+    def _traced(self) -> Knowledge | None:
+        outermost = np.append(
+            self._graph.numbers([*self._startup, *self._image.shutdown]),
+            python_methods(self._graph),
+        )
+        return traced(self._checks, outermost)
+
+    def _checked(
+        self, missing: Features, imports: list[int], exact: Knowledge | None
+    ) -> Fault | None:
+        knowledge = exact or guessed(self._checks, imports)
+        if (function := built_throughout(self._graph, knowledge.aware, missing)) is not None:
             route = Route(self._functions.first_use(function, missing))
-            return self._found(rules.THROUGHOUT, route, missing)
-        if finding := self._unguarded(missing):
-            return finding
-        if (function := without_any_fallback(self._graph, missing)) is not None:
+            return Fault(rules.THROUGHOUT, route)
+        if fault := self._reached(knowledge, missing, rules.UNGUARDED):
+            return fault
+        if (function := without_any_fallback(self._graph, knowledge.aware, missing)) is not None:
             route = Route(self._functions.first_use(function, missing))
-            return self._found(rules.NO_FALLBACK, route, missing)
+            return Fault(rules.NO_FALLBACK, route)
         return None
 
-    def _found(self, rule: rules.Rule, route: Route, missing: Features) -> Finding:
+    @property
+    def wants_intel(self) -> bool:
+        """Whether `main` opens with the check that Intel's compilers add under `-x`."""
+        main = self._functions.entries.get(self._main or 0)
+        return main is not None and refuses_other_vendors(self._checks, main)
+
+    def _worded(self, rule: rules.Rule, route: Route, missing: Features) -> Finding:
         # In a file that checks the CPU, what other functions need says nothing of its flags.
         functions = self._functions
         surveyed = [] if self.checks_cpu else list(islice(functions.needing(missing), _SURVEY))
@@ -91,17 +135,6 @@ class Judge:
         )
         return next(found, None)
 
-    def _has_plain_twin(self, function: int, missing: Features) -> bool:
-        """`dot_avx2` beside a `dot` or `dot_sse2` that runs: the caller is meant to choose."""
-        name = self._name(function)
-        twins = self._exports_by_stem.get(without_isa(name), []) if names_isa(name) else []
-        return any(missing.isdisjoint(self._functions.needs(twin)) for twin in twins)
-
-    @cached_property
-    def _exports_by_stem(self) -> dict[str, list[int]]:
-        exports = self._graph.numbers(self._image.exports).tolist()
-        return grouped(exports, lambda function: without_isa(self._name(function)))
-
     def _is_called_kernel(self, function: int) -> bool:
         """In a large file, a function such as `decode_bmi2` that other code calls directly."""
         graph = self._graph
@@ -109,23 +142,32 @@ class Judge:
             return False
         return bool(graph.users.of(function)) and function not in graph.pointed_to
 
-    def _unchecked(self, missing: Features) -> Finding | None:
+    def _unchecked(self, missing: Features) -> Fault | None:
         doubt, searched = None, False
+        if self.checks_cpu:
+            # A JIT compiler, such as the JVM's, reads the features in code that it generates.
+            missing -= _SYSTEM
+        # A library may leave the check to its callers.
+        is_library = self._image.entry is None and not len(self._image.modules)
+        if is_library and (
+            found := self._reached(no_knowledge(self._graph), missing, rules.UNCHECKED)
+        ):
+            return found
         for function in self._functions.needing(missing):
             instruction = self._run_by(function, missing)
             if instruction is None:
                 rule = rules.MAYBE_DATA
                 instruction = self._functions.first_use(function, missing)
-            elif self._has_plain_twin(function, missing) and not self._graph.users.of(function):
-                rule = rules.CALLER_CHECKS
             elif self._is_called_kernel(function):
                 # Its callers may pick it by a flag that nothing sets, or that comes from outside.
-                if not searched and (finding := self._unguarded(missing)):
-                    return finding
+                if not searched and (
+                    fault := self._reached(guessed(self._checks, []), missing, rules.UNGUARDED)
+                ):
+                    return fault
                 rule, searched = rules.UNCLEAR_GUARD, True
             else:
-                return self._found(rules.UNCHECKED, Route(instruction), missing)
-            doubt = doubt or self._found(rule, Route(instruction), missing)
+                return Fault(rules.UNCHECKED, Route(instruction))
+            doubt = doubt or Fault(rule, Route(instruction))
         return doubt
 
     def _name(self, function: int) -> str:
@@ -135,29 +177,51 @@ class Judge:
     def _interface(self) -> Array:
         """The exports that anyone may call."""
         exports = self._graph.numbers(self._image.exports)
-        sample = exports[:: len(exports) // _SURVEY // 4 + 1].tolist()
-        if sum(names_isa(self._name(function)) for function in sample) >= _MANY_KERNELS:
-            return exports[:0]
         # An export that the file itself uses is judged by that use.
         return distinct(
             exports[~self._graph.referenced[exports]],
             np.array(python_methods(self._graph), np.int64),
         )
 
-    def _routes(self, missing: Features) -> Iterator[Route]:
-        startup = self._graph.numbers(self._startup)
-        return unguarded_routes(self._graph, missing, startup, self._interface)
+    @cached_property
+    def _exports_kernels(self) -> bool:
+        exports = self._graph.numbers(self._image.exports)
+        sample = exports[:: len(exports) // _SURVEY // 4 + 1].tolist()
+        return sum(names_isa(self._name(function)) for function in sample) >= _MANY_KERNELS
 
-    def _unguarded(self, missing: Features) -> Finding | None:
-        doubt, entries = None, self._functions.entries
-        for route in self._routes(missing - _SYSTEM):
-            if route.through[0] not in self._startup:
-                if names_isa(self._name(entries[route.through[0]])):
-                    continue
-                if _CIPHERS & self._functions.needs(entries[route.through[-1]]):
-                    doubt = doubt or self._found(rules.CALLER_CHECKS, route, missing)
-                    continue
-            return self._found(rules.UNGUARDED, route, missing)
+    @cached_property
+    def _is_asked_first(self) -> bool:
+        asked = heuristics.features("asked-first")
+        exports = self._graph.numbers(self._image.exports).tolist()
+        return self.checks_cpu and any(self._name(function) in asked for function in exports)
+
+    def _routes(self, knowledge: Knowledge, missing: Features) -> Iterator[Route]:
+        startup, roots = self._graph.numbers(self._startup), self._interface
+        if not knowledge.picks:
+            # Whatever calls through a table, it is not the CPU that picks the entry.
+            roots = distinct(roots, self._graph.tabled)
+        return unguarded_routes(self._graph, knowledge, missing, startup, roots)
+
+    def _doubt(self, route: Route, knowledge: Knowledge) -> rules.Rule | None:
+        """Why a route that no guard bars may still be sound."""
+        names = [function_name(self._image, address) for address in route.through]
+        if route.through[0] not in self._startup:
+            is_kernel = names_isa(names[0]) or is_called_after_check(names[0])
+            is_kernel |= self.checks_cpu and self._exports_kernels
+            needed = self._functions.needs(self._functions.entries[route.through[-1]])
+            if is_kernel or (_CIPHERS | _SYSTEM) & needed:
+                return rules.CALLER_CHECKS
+        is_traced = knowledge.guards is not None and knowledge.aware.any()
+        return rules.UNCLEAR_GUARD if is_traced and any(map(names_isa, names)) else None
+
+    def _reached(self, knowledge: Knowledge, missing: Features, rule: rules.Rule) -> Fault | None:
+        doubt, is_checked = None, rule is not rules.UNCHECKED
+        for route in self._routes(knowledge, missing - _SYSTEM if is_checked else missing):
+            if is_checked and is_called_after_check(function_name(self._image, route.through[0])):
+                continue
+            if (lesser := self._doubt(route, knowledge)) is None:
+                return Fault(rule, route)
+            doubt = doubt or Fault(lesser, route)
         return doubt
 
     @cached_property
@@ -168,5 +232,5 @@ class Judge:
             return None
         if not self.checks_cpu:
             return unreadable_finding(self._image, functions.first_use(first, _UNDECODABLE).ip)
-        route = next(self._routes(_UNDECODABLE), None)
+        route = next(self._routes(guessed(self._checks, self._checks.imports), _UNDECODABLE), None)
         return route and unreadable_finding(self._image, route.instruction.ip)

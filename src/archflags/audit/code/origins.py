@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from iced_x86 import Instruction, Mnemonic, OpKind, Register, RegisterExt
 
 from archflags.audit.code.graph import CallGraph
+from archflags.audit.code.heuristics import may_tell_of_cpu
 
 #: From the caller; from another library that knows nothing of the CPU; and from a variable, a
 #: mask, CPUID or one of the file's own functions. Any other value has no known origin.
@@ -55,7 +56,9 @@ class Origins:
             known.update(dict.fromkeys(_CPUID_RESULTS, STATE))
         elif mnemonic == Mnemonic.CALL:
             known.update(dict.fromkeys(_CLOBBERED))
-            is_plain = callee in self._graph.image.imports and callee not in self._graph.cpu_imports
+            is_plain = callee in self._graph.image.imports and not may_tell_of_cpu(
+                self._graph.image.imports[callee or 0]
+            )
             known[Register.RAX] = IMPORT if is_plain else STATE
         elif mnemonic not in _READS_ONLY and (written := _location(instruction, 0)) is not None:
             known[written] = self._result(instruction)

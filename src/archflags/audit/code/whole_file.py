@@ -12,6 +12,7 @@ from iced_x86 import RegisterExt
 
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import threshold
+from archflags.binary.arrays import Array
 from archflags.isa.features import Features
 
 _PARTS, _MARKED_PARTS = threshold("parts"), threshold("marked-parts")
@@ -22,7 +23,9 @@ _LEVEL_2 = frozenset({"sse4.1", "sse4.2", "popcnt"})
 _ORDINARY_EVEX = frozenset({"avx512vl"})
 
 
-def _everywhere(graph: CallGraph, features: Features, unless: Features = frozenset()) -> int | None:
+def _everywhere(
+    graph: CallGraph, aware: Array, features: Features, unless: Features = frozenset()
+) -> int | None:
     """A function that needs one of the features, if nearly every part of the file has one."""
     functions = graph.functions
     suspects = functions.suspects(features)
@@ -35,7 +38,7 @@ def _everywhere(graph: CallGraph, features: Features, unless: Features = frozens
         ):
             return False
         # `target_clones` puts a function's variants side by side, all over the file.
-        return not (functions.is_small and graph.aware[[function, *graph.users.of(function)]].any())
+        return not (functions.is_small and aware[[function, *graph.users.of(function)]].any())
 
     marked: list[int] = []
     spare = _PARTS - (_MARKED_PARTS_IF_SMALL if functions.is_small and unless else _MARKED_PARTS)
@@ -61,15 +64,17 @@ def _mostly_vex(graph: CallGraph) -> bool:
     return bool(spare)
 
 
-def built_throughout(graph: CallGraph, missing: Features) -> int | None:
+def built_throughout(graph: CallGraph, aware: Array, missing: Features) -> int | None:
     """A function that shows that all of the file was built for more than the CPU has."""
     if _mostly_vex(graph):
         ordinary = missing & (_VEX | _ORDINARY_EVEX | {"bmi", "bmi2", "fma"})
-        return _everywhere(graph, ordinary) if ordinary else None
-    return _everywhere(graph, missing & _LEVEL_2, unless=_VEX) if missing & _LEVEL_2 else None
+        return _everywhere(graph, aware, ordinary) if ordinary else None
+    return (
+        _everywhere(graph, aware, missing & _LEVEL_2, unless=_VEX) if missing & _LEVEL_2 else None
+    )
 
 
-def without_any_fallback(graph: CallGraph, missing: Features) -> int | None:
+def without_any_fallback(graph: CallGraph, aware: Array, missing: Features) -> int | None:
     """One of the functions that pointers lead to, if the CPU can run none of them."""
     functions = graph.functions
     housekeeping = set(graph.numbers([*graph.image.startup, *graph.image.shutdown]).tolist())
@@ -77,7 +82,7 @@ def without_any_fallback(graph: CallGraph, missing: Features) -> int | None:
     choices = [
         function
         for function in graph.pointed_to.tolist()
-        if function not in housekeeping and not graph.aware[function]
+        if function not in housekeeping and not aware[function]
     ]
     if len(choices) < 2 or any(missing.isdisjoint(functions.needs(one)) for one in choices):
         return None

@@ -9,7 +9,7 @@ from archflags.audit.code.functions import Functions
 from archflags.audit.code.image import Image
 from archflags.audit.code.opcodes import needs
 from archflags.audit.code.rules import Rule
-from archflags.audit.model import UNKNOWN, Evidence, Finding
+from archflags.audit.model import FAILS, UNKNOWN, Evidence, Finding, Kind
 from archflags.binary.instructions import describe
 from archflags.isa.features import FEATURES, Features, closure
 from archflags.isa.levels import LEVELS, V2, V3, V4
@@ -84,6 +84,11 @@ def instruction_finding(functions: Functions, rule: Rule, route: Route, used: Fe
     return Finding(rule.verdict, cause, remedy, evidence)
 
 
+def intel_only_finding() -> Finding:
+    cause = "refuses to start on any CPU but Intel's, as Intel's compilers make it do under -x"
+    return Finding(FAILS, cause, "Rebuild it with -march in place of -x or -fast.", kind=Kind.LEVEL)
+
+
 def unreadable_finding(image: Image, address: int) -> Finding:
     cause = f"cannot decode the bytes {_where(image, address)}: data, or instructions as new as APX"
-    return Finding(UNKNOWN, cause, "Run it under `archflags verify`.")
+    return Finding(UNKNOWN, cause, "Run it under `archflags verify`.", kind=Kind.UNREAD)

@@ -1,0 +1,192 @@
+"""Which code knows what the CPU has, so that its branches may be guards.
+
+Where the answers of the checks stay in registers, variables and the stack, they are followed to
+each branch that they decide. Once they reach the heap, that takes a guess.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from iced_x86 import Code, Register
+
+from archflags.audit.code.checks import Checks
+from archflags.audit.code.graph import CallGraph
+from archflags.audit.code.heuristics import threshold
+from archflags.audit.code.machine import COMPUTED
+from archflags.audit.code.references import ADDRESS, JUMP, LOAD, STORE
+from archflags.audit.code.tracing import GETTER_BYTES, RECORD_BYTES, Facts, Trace, raise_to
+from archflags.binary.arrays import Array, distinct, places_in
+
+_DETECTOR_DEPTH = threshold("detector-depth")
+_ACCUMULATOR = (Register.AL, Register.EAX, Register.RAX)
+_MOST_STEPS = threshold("traced-instructions")
+
+
+class Knowledge(NamedTuple):
+    #: Whether each function may know what the CPU has.
+    aware: Array
+    #: For each function, the branches that the CPU decides. None where that is a guess.
+    guards: Mapping[int, set[int]] | None = None
+    #: The CPU may decide which entry of a table gets called.
+    picks: bool = True
+
+
+def no_knowledge(graph: CallGraph) -> Knowledge:
+    return Knowledge(np.zeros(len(graph.functions), bool), {}, picks=False)
+
+
+def _read_by_libc_resolvers(checks: Checks) -> Array:
+    """The C library's copy of CPUID, in a static program."""
+    graph = checks.graph
+    users, targets, uses = graph.variable_references
+    resolvers = graph.numbers(graph.image.resolvers if checks.of_libc else [])
+    return distinct(targets[(places_in(resolvers, users) >= 0) & (uses == LOAD)])
+
+
+def _readers(graph: CallGraph, variables: Array) -> Array:
+    users, targets, _ = graph.variable_references
+    places = np.searchsorted(variables, targets, "right") - 1
+    readers = np.zeros(len(graph.functions), bool)
+    readers[users[targets - np.append(variables, -RECORD_BYTES)[places] < RECORD_BYTES]] = True
+    return readers
+
+
+def _variables_of(graph: CallGraph, detectors: Array) -> Array:
+    image, (users, targets, uses) = graph.image, graph.variable_references
+    own = detectors[users] & (targets < image.first_import)
+    targets, uses = targets[own], uses[own]
+    # A library reaches its exported variables through the global offset table.
+    exported = places_in(distinct(image.through_slots(image.got)), targets) >= 0
+    return distinct(targets[(uses == STORE) | (uses == ADDRESS) | exported])
+
+
+def guessed(checks: Checks, imports: list[int]) -> Knowledge:
+    """A function is aware if it reads CPUID, calls a detector, or reads what a detector wrote."""
+    graph = checks.graph
+    users, used, uses = graph.code_references
+    resolvers = graph.numbers(graph.image.resolvers)
+    # A call through an IFUNC tells the caller nothing.
+    calls = (uses <= JUMP) & (places_in(resolvers, used) < 0)
+    callers, callees = users[calls], used[calls]
+    aware = _readers(graph, np.array(sorted(imports), np.int64))
+    aware[list(checks.readers())] = True
+    detectors = aware.copy()
+    aware |= _readers(graph, _read_by_libc_resolvers(checks))
+    for _ in range(_DETECTOR_DEPTH):
+        detectors |= aware & (graph.functions.sizes <= GETTER_BYTES)
+        detectors[callers[detectors[callees]]] = True
+        detectors[list(checks.of_libc)] = False
+        aware |= _readers(graph, _variables_of(graph, detectors))
+    aware[callers[detectors[callees]]] = True
+    aware[resolvers] = True
+    return Knowledge(np.asarray(aware | detectors))
+
+
+class _Pursuit:
+    """Traces each function that gets to see an answer, until no more do."""
+
+    def __init__(self, checks: Checks, outermost: Array) -> None:
+        self._checks, self._graph = checks, checks.graph
+        self._resolvers = set(self._graph.numbers(self._graph.image.resolvers).tolist())
+        self._outermost = set(outermost.tolist())
+        self._facts, self._pending = Facts(), deque[int]()
+        self.traces: dict[int, Trace] = {}
+
+    def _revisit(self, functions: Iterable[int]) -> None:
+        self._pending += sorted(set(functions) - self._checks.of_libc - set(self._pending))
+
+    def _learn_variables(self, variables: Mapping[int, int], records: set[int]) -> bool:
+        """Whether we can find all who read them."""
+        facts, image = self._facts, self._graph.image
+        new = [at for at, grade in variables.items() if raise_to(facts.variables, at, grade)]
+        new += records - facts.records
+        facts.records |= records
+        if not new:
+            return True
+        ordered = np.array([*sorted(new), 1 << 62], np.int64)
+
+        def lead_there(addresses: Array) -> Array:
+            after = ordered[np.minimum(np.searchsorted(ordered, addresses), len(new))]
+            return np.asarray(after - addresses < RECORD_BYTES)
+
+        users, targets, _ = self._graph.variable_references
+        self._revisit(users[lead_there(targets)].tolist())
+        # A table may hold a variable's address. Its neighbours' addresses are no concern of ours.
+        tabled = image.pointers[places_in(image.got, image.slots) < 0]
+        return not (places_in(ordered, tabled) >= 0).any() or bool(self._checks.of_libc)
+
+    def _is_variadic(self, function: int) -> bool:
+        """A `printf` shows what it is given, and decides nothing."""
+        first = next(iter(self._checks.regions(function).blocks.values())).instructions
+        # Its callers say in AL how many vector registers they pass.
+        firsts = (one for one in first if one.is_call_near or one.op0_register in _ACCUMULATOR)
+        return any(one.code == Code.TEST_RM8_R8 for one in islice(firsts, 1))
+
+    def _pass_on(self, trace: Trace) -> None:
+        functions = self._graph.functions
+        # A constant is followed only into a function that is small enough to just set a level.
+        for table, largest in ((trace.facts.arguments, np.inf), (trace.constants, GETTER_BYTES)):
+            for start, grades in table.items():
+                callee = functions.entries.get(start)
+                if callee is None or callee in self._resolvers or functions.sizes[callee] > largest:
+                    continue
+                known = self._facts.arguments[start]
+                raised = [raise_to(known, *one) for one in grades.items()]
+                if any(raised) and not self._is_variadic(callee):
+                    self._revisit([callee])
+
+    def _hand_back(self, function: int, trace: Trace) -> bool:
+        """Whether we can find all who get the function's results."""
+        for start, grades in trace.facts.results.items():
+            known = self._facts.results.setdefault(start, {})
+            if any([raise_to(known, *one) for one in grades.items()]):  # noqa: C419
+                self._revisit(self._graph.users.of(function))
+                if function in self._graph.pointed_to and function not in self._outermost:
+                    return False
+        return True
+
+    def run(self) -> bool:
+        """Whether every answer could be followed to its end."""
+        checks, facts, steps = self._checks, self._facts, 0
+        readers = list(checks.readers())
+        if not all(map(checks.is_followed, readers)):
+            return False
+        self._revisit(readers)
+        copied = _read_by_libc_resolvers(checks).tolist()
+        fields = [at + byte for at in copied for byte in range(4)]
+        fields += [at + byte for at in checks.imports for byte in range(RECORD_BYTES)]
+        self._learn_variables(dict.fromkeys(fields, COMPUTED), set(checks.imports))
+        facts.results = {at: {Register.RAX: COMPUTED} for at in checks.imports}
+        while self._pending:
+            function = self._pending.popleft()
+            if function in self._resolvers and function not in readers:
+                continue
+            if steps + self._graph.functions.sizes[function] // 4 > _MOST_STEPS:
+                return False
+            trace = self.traces[function] = checks.trace(function, facts)
+            steps += trace.steps
+            self._pass_on(trace)
+            if trace.escapes or not self._learn_variables(
+                trace.facts.variables, trace.facts.records
+            ):
+                return False
+            if function not in self._resolvers and not self._hand_back(function, trace):
+                return False
+        return True
+
+
+def traced(checks: Checks, outermost: Array) -> Knowledge | None:
+    """None if an answer gets out of sight. Only other files call the `outermost` functions."""
+    graph, pursuit = checks.graph, _Pursuit(checks, outermost)
+    if not pursuit.run():
+        return None
+    aware = np.zeros(len(graph.functions), bool)
+    aware[[function for function, trace in pursuit.traces.items() if trace.knows]] = True
+    aware[graph.numbers(graph.image.resolvers)] = True
+    guards = {function: trace.guards for function, trace in pursuit.traces.items()}
+    return Knowledge(aware, guards, any(trace.picks for trace in pursuit.traces.values()))
