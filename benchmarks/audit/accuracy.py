@@ -1,6 +1,8 @@
 """The verdicts of `archflags audit` against what qemu shows."""
 
+import sys
 from collections import Counter
+from functools import partial
 
 from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN
 from archflags.audit.run import audit
@@ -10,10 +12,19 @@ from benchmarks.audit.truth import CPUS, failing_cpus
 from benchmarks.common import print_table, workspace
 
 GROUPS = {
-    "Wheels": wheels,
-    "Debian's libraries": libraries,
-    "Projects at each level": projects,
-    "Own builds": builds,
+    "published": partial(wheels.cases, "published.txt"),
+    "wheels": partial(wheels.cases, "wheels.txt"),
+    "libraries": libraries.cases,
+    "projects": projects.cases,
+    "builds": builds.cases,
+}
+#: Each column is a share of the runs that fail, or of those that work.
+_COLUMNS = {
+    "Failures caught": ("caught", "failing"),
+    "Caught or `unknown`": ("doubted", "failing"),
+    "False alarms": ("alarms", "running"),
+    "Wrong `fails`": ("wrong", "running"),
+    "Sound, but `unknown`": ("unknown", "running"),
 }
 
 
@@ -29,45 +40,40 @@ def score(fleet, case, failing):
     counts, rows = Counter(files=1), []
     for (host, *_), outcome in zip(found.kinds, found.results[0].outcomes, strict=True):
         fails, flagged = host.name in failing, outcome.verdict in (FAILS, LIKELY_FAILS)
-        counts.update(
-            failing=fails,
-            caught=fails and flagged,
-            running=not fails,
-            alarms=flagged and not fails,
-            wrong=outcome.verdict == FAILS and not fails,
-            unknown=outcome.verdict == UNKNOWN,
-        )
-        if fails != flagged:
-            reason = outcome.findings[0].statement[:110] if outcome.findings else ""
-            rows.append(
-                (case.name, host.name, "fails" if fails else "runs", outcome.verdict, reason)
+        unknown = outcome.verdict == UNKNOWN
+        if fails:
+            counts.update(failing=1, caught=flagged, doubted=flagged or unknown)
+        else:
+            counts.update(
+                running=1, alarms=flagged, unknown=unknown, wrong=outcome.verdict == FAILS
             )
+        if fails != flagged or unknown:
+            reason = outcome.findings[0].statement[:300] if outcome.findings else ""
+            truth = "fails" if fails else "runs"
+            rows.append((case.name, host.name, truth, outcome.verdict, reason))
     return counts, rows
 
 
-def _row(name, counts):
-    def share(part, whole):
-        percent = f" ({counts[part] / counts[whole]:.1%})" if counts[whole] else ""
-        return f"{counts[part]} of {counts[whole]}{percent}"
-
-    caught, alarms = share("caught", "failing"), share("alarms", "running")
-    return name, counts["files"], caught, alarms, counts["wrong"], counts["unknown"]
+def _share(part, whole):
+    return f"{part:d} of {whole:d}" + (f" ({part / whole:.1%})" if whole else "")
 
 
-def main():
+def main(groups=GROUPS):
     fleet = load_fleet(fleet_file())
-    totals, disagreements = {}, []
-    for group, module in GROUPS.items():
-        for case in module.cases():
-            failing = failing_cpus(case, needs_native_run=module not in (builds, projects))
-            if failing is None:
-                continue
-            counts, rows = score(fleet, case, failing)
-            part = case.part
-            for name in (f"{group}, {part}", f"**All, {part}**"):
-                totals.setdefault(name, Counter()).update(counts)
-            disagreements += [(*row, part) for row in rows]
-    header = ("Set", "Files", "Failures caught", "False alarms", "Wrong `fails`", "`unknown`")
-    rows = [_row(name, totals[name]) for name in sorted(totals, key=lambda name: name[0] == "*")]
-    print_table(f"Audit against qemu, for each file on {', '.join(CPUS)}", header, rows)
-    print_table("Disagreements", ("File", "CPU", "qemu", "Verdict", "Reason", "Set"), disagreements)
+    rows, disagreements = [], []
+    for group in groups:
+        total = Counter()
+        for case in GROUPS[group]():
+            if (failing := failing_cpus(case)) is not None:
+                counts, wrong = score(fleet, case, failing)
+                total.update(counts)
+                disagreements += wrong
+        shares = (_share(total[part], total[whole]) for part, whole in _COLUMNS.values())
+        rows.append((group, total["files"], *shares))
+    title = f"Audit against qemu, for each file on {', '.join(CPUS)}"
+    print_table(title, ("Set", "Files", *_COLUMNS), rows)
+    print_table("Disagreements", ("File", "CPU", "qemu", "Verdict", "Reason"), disagreements)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or GROUPS)

@@ -10,7 +10,7 @@ from benchmarks.audit.truth import Case
 from benchmarks.common import workspace
 
 PYTHON = "3.11"
-#: What the wheels import beside themselves. These run on any x86-64 CPU.
+#: What the wheels import beside themselves. All but pyarrow run on any x86-64 CPU.
 _SUPPORT = {
     PYTHON: "numpy==1.26.4 packaging typing-extensions cffi tqdm regex ml-dtypes==0.4.1 msgpack "
     "ndindex numexpr==2.10.1 py-cpuinfo pyyaml setuptools<80 protobuf decorator astor httpx "

@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Container, Mapping
-from functools import cache
+from functools import cache, cached_property
+from itertools import islice
+from typing import NamedTuple
 
 from archflags.audit.bundle import Binary, Bundle
-from archflags.audit.code.heuristics import names_isa, without_isa
+from archflags.audit.code.heuristics import alternatives, family_of, isa_words
+from archflags.audit.code.wording import VERIFY_IT
 from archflags.audit.instructions import Judgement
-from archflags.audit.model import FAILS, Finding
+from archflags.audit.model import FAILS, OK, UNKNOWN, Finding
 from archflags.binary.file import map_file
 from archflags.isa.features import Features
 from archflags.isa.levels import LEVELS, level_named
 from archflags.text import grouped, shortened_list
+
+_PASSED_OVER = Finding(OK, "taken to be a build for other CPUs, which this host never loads")
+_ASKS_CPU = re.compile(alternatives("source-check"))
+#: How many files near a build are searched for its name.
+_MOST_OPENERS = 32
 
 
 def never_loaded(bundle: Bundle, cpu: Features) -> set[str]:
@@ -43,6 +52,71 @@ def below_baseline(bundle: Bundle, cpu: Features, binary: Binary) -> Finding | N
     return None
 
 
+class _Name(NamedTuple):
+    """For `libcore_avx2.so`: `core_avx2`, `core` and `avx2`. Its folder may hold the last."""
+
+    whole: str
+    stem: str
+    words: frozenset[str]
+
+
+def _bare(name: str) -> str:
+    return name.strip("_").removeprefix("lib")
+
+
+def _name(binary: Binary) -> _Name:
+    whole = _bare(binary.file_name.partition(".")[0])
+    folder = os.path.basename(os.path.dirname(binary.location))
+    words = frozenset(isa_words(binary.file_name) + isa_words(folder))
+    return _Name(whole.lower(), family_of(whole).lower(), words)
+
+
+def _family(binary: Binary) -> tuple[str, str]:
+    parent, folder = os.path.split(os.path.dirname(binary.location))
+    return os.path.join(parent, family_of(folder)).rstrip("/"), family_of(binary.file_name)
+
+
+class _Mentions:
+    """Where Python code names an instruction set. Each file is read once."""
+
+    def __init__(self, bundle: Bundle, words: set[str]) -> None:
+        #: For each name, the files with it in a plain import, and those with it elsewhere.
+        self._forced, self._chosen = (
+            defaultdict[str, set[int]](set),
+            defaultdict[str, set[int]](set),
+        )
+        self._asking: set[int] = set()
+        needles = [word.encode() for word in words]
+        for number, raw in enumerate(map(bytes.lower, bundle.sources())):
+            if any(needle in raw for needle in needles):
+                self._read(number, raw.decode(errors="replace"))
+
+    def _read(self, number: int, source: str) -> None:
+        if _ASKS_CPU.search(source):
+            self._asking.add(number)
+        for line in source.splitlines():
+            code = line.partition("#")[0]
+            is_forced = code.startswith(("import ", "from "))
+            for name in map(_bare, re.findall(r"\w+", code)):
+                (self._forced if is_forced else self._chosen)[name].add(number)
+
+    def forces(self, variant: _Name) -> bool:
+        return bool(self._forced.get(variant.whole))
+
+    def choosers(self, variant: _Name) -> set[int]:
+        """The files that name it under a condition: whole, or as `avx2` beside `core`."""
+        found = set(self._chosen.get(variant.whole, ()))
+        for word in variant.words:
+            with_word = self._chosen.get(word, set())
+            found |= with_word & self._chosen.get(
+                variant.stem, set() if variant.stem else with_word
+            )
+        return found
+
+    def asks_cpu(self, files: set[int]) -> bool:
+        return not self._asking.isdisjoint(files)
+
+
 class Variants:
     """Other packages pick among files such as `core_avx2.so` in ways of their own."""
 
@@ -50,35 +124,76 @@ class Variants:
         self, bundle: Bundle, judgements: Mapping[Binary, Judgement], linked: Container[Binary]
     ) -> None:
         self._bundle, self.judgements, self._linked = bundle, judgements, linked
-        self._twins = grouped(judgements, self._stem)
-        self._is_chosen = cache(self._find_chooser)
-
-    @staticmethod
-    def _stem(binary: Binary) -> tuple[str, str]:
-        return os.path.dirname(binary.location), without_isa(binary.file_name)
-
-    def _find_chooser(self, binary: Binary) -> bool:
-        """Whether Python code names the file under some condition, or native code may open it."""
-        stem = without_isa(binary.file_name).partition(".")[0].removeprefix("lib").encode()
-        for other, judgement in self.judgements.items():
-            may_choose = other.needs and "dlopen" in other.needs.imports and judgement.checks_cpu
-            if may_choose and other is not binary and stem and map_file(other.path).find(stem) >= 0:
-                return True
-        # A name such as `core_avx2`, or the `_avx2` that code adds to `core`.
-        name = binary.file_name.partition(".")[0].lstrip("_")
-        word = (name.removeprefix(without_isa(name)) or name).encode()
-        conditional = re.compile(
-            rb"(?m)^(?:[ \t]+[^#\n]{0,200}|[^#\n]{0,200}[\"'][\w.]{0,80})" + re.escape(word)
+        self._families = grouped(judgements, _family)
+        self._is_asked_for = cache(self._has_native_chooser)
+        self._runs_some = cache(self._find_fallback)
+        self._words = cache(
+            lambda key: frozenset().union(*(_name(twin).words for twin in self._families[key]))
         )
-        return self._bundle.mentions(lambda source: word in source and conditional.search(source))
+
+    def _find_fallback(self, key: tuple[str, str], cpu: Features) -> bool:
+        found = (self.judgements[twin].findings.get(cpu) for twin in self._families[key])
+        return any(finding is None or finding.verdict == UNKNOWN for finding in found)
+
+    @cached_property
+    def _mentions(self) -> _Mentions:
+        flagged = (binary for binary, judgement in self.judgements.items() if judgement.findings)
+        words = set[str]().union(*map(self._words, set(map(_family, flagged))))
+        return _Mentions(self._bundle, words)
+
+    @cached_property
+    def _openers(self) -> dict[str, list[Binary]]:
+        """By folder, the files that check the CPU and can open others."""
+        found = (
+            binary
+            for binary, judgement in self.judgements.items()
+            if judgement.checks_cpu
+            and binary.needs
+            and not _name(binary).words
+            and any(name.startswith(("dlopen", "PyImport_Import")) for name in binary.needs.imports)
+        )
+        return grouped(found, lambda binary: os.path.dirname(binary.location))
+
+    def _has_native_chooser(self, binary: Binary) -> bool:
+        """Whether a file near it checks the CPU, can open others and holds its name."""
+        name, folder = _name(binary), os.path.dirname(binary.location)
+        folders = dict.fromkeys((folder, os.path.dirname(folder)))
+        near = (other for at in folders for other in self._openers.get(at, ()))
+        for other in islice(near, _MOST_OPENERS):
+            data = map_file(other.path)
+            # It may put the name together from its parts.
+            if other is not binary and all(
+                data.find(os.fsencode(part)) >= 0 for part in (name.stem, *name.words)
+            ):
+                return True
+        return False
+
+    def doubt(self, binary: Binary, cpu: Features) -> Finding | None:
+        """For a build that this CPU cannot run, and may never load: what to say in place of that.
+
+        It is `ok` only where the code that names it also checks the CPU.
+        """
+        if binary not in self.judgements or cpu not in self.judgements[binary].findings:
+            return None
+        key, name = _family(binary), _name(binary)
+        if binary in self._linked or len(self.judgements) == 1 or not self._words(key):
+            return None
+        has_fallback = self._runs_some(key, cpu)
+        if (len(self._families[key]) > 1 and not has_fallback) or (
+            name.words and self._mentions.forces(name)
+        ):
+            return None
+        # `core.so` may be the one that needs more, beside `core_noavx.so`.
+        choosers = self._mentions.choosers(name._replace(words=name.words or self._words(key)))
+        if self._mentions.asks_cpu(choosers) or self._is_asked_for(binary):
+            return _PASSED_OVER
+        if not (has_fallback or choosers):
+            return None
+        finding = self.judgements[binary].findings[cpu]
+        cause = (
+            f"{finding.cause}. By its name it is for other CPUs, but no check was seen to pick it"
+        )
+        return finding._replace(verdict=UNKNOWN, cause=cause, remedy=VERIFY_IT)
 
     def is_passed_over(self, binary: Binary, cpu: Features) -> bool:
-        """Whether this CPU cannot run the file, and something is there to keep it unloaded."""
-        if binary not in self.judgements or cpu not in self.judgements[binary].findings:
-            return False
-        family = self._twins.get(self._stem(binary), [])
-        if binary in self._linked or not any(names_isa(twin.file_name) for twin in family):
-            return False
-        if len(family) > 1 and all(cpu in self.judgements[twin].findings for twin in family):
-            return False
-        return len(self.judgements) > 1 and self._is_chosen(binary)
+        return self.doubt(binary, cpu) is not None

@@ -14,8 +14,10 @@ from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import may_tell_of_cpu, tells_of_cpu, threshold
 from archflags.audit.code.machine import ARGUMENTS, Pointer, Value
 from archflags.audit.code.opcodes import CPUID
+from archflags.audit.code.references import ADDRESS
 from archflags.audit.code.regions import Regions
-from archflags.audit.code.tracing import Facts, Trace, Tracer
+from archflags.audit.code.tracing import RECORD_BYTES, Facts, Trace, Tracer
+from archflags.binary.arrays import Array, distinct, places_in
 from archflags.isa.features import FEATURES, Features
 
 _CPUID = frozenset({CPUID})
@@ -86,7 +88,25 @@ class Checks:
         allowed = np.ones(len(graph.functions), bool)
         allowed[others] = False
         depths = graph.uses.depths(graph.numbers([image.entry]), allowed)
-        return set(np.flatnonzero((depths >= 0) & (depths <= _DEPTH + 2)).tolist())
+        return set(np.flatnonzero((depths >= 0) & (depths <= _DEPTH + 1)).tolist())
+
+    @cached_property
+    def libc_variables(self) -> Array:
+        """A static C library's copy of CPUID, which is what its resolvers read."""
+        graph = self.graph
+        users, targets, _ = graph.variable_references
+        resolvers = graph.numbers(graph.image.resolvers if self.of_libc else [])
+        return distinct(targets[places_in(resolvers, users) >= 0])
+
+    @cached_property
+    def libc_getters(self) -> Array:
+        """The functions that hand that copy to the program, as for `CPU_FEATURE_ACTIVE`."""
+        graph, read = self.graph, np.append(self.libc_variables, 1 << 62)
+        users, targets, uses = graph.variable_references
+        leads_there = read[read.searchsorted(targets)] - targets < RECORD_BYTES
+        is_tiny = graph.functions.sizes[users] <= RECORD_BYTES
+        found = distinct(users[leads_there & is_tiny & (uses == ADDRESS)])
+        return np.asarray(found[places_in(graph.numbers(graph.image.resolvers), found) < 0])
 
     def readers(self) -> Iterator[int]:
         """The functions that look at a feature's bit in what CPUID returns."""

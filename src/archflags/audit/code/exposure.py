@@ -86,9 +86,11 @@ class _Search:
         # A function that knows the CPU takes an address to choose it, so one sound choice will do.
         follows_addresses = not aware or self._all_exposed(addresses_of_functions(graph, flow))
         if goals := self._goals(flow, bool(follows_addresses)):
-            if traced is None:
+            if traced is None or (aware and function not in traced):
                 outside = function in self.roots
-                guards = possible_guards(graph, flow, aware=aware, called_from_outside=outside)
+                guards = possible_guards(
+                    graph, self.knowledge, flow, aware=aware, called_from_outside=outside
+                )
             else:
                 guards = blocks_ending_in(flow, traced.get(function, ()))
             goal = forced_goal(flow, guards, goals)

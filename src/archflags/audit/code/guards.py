@@ -16,7 +16,8 @@ from iced_x86 import ConditionCode, Instruction, MemorySizeExt, Mnemonic, OpKind
 from archflags.audit.code.flow import Flow
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import threshold
-from archflags.audit.code.origins import ARGUMENT, IMPORT, STATE, Origins
+from archflags.audit.code.knowledge import Knowledge
+from archflags.audit.code.origins import ARGUMENT, KERNEL, STATE, UNRELATED, Origins
 
 _MASKS = {Mnemonic.TEST, Mnemonic.AND, Mnemonic.BT}
 _FLOAT_TESTS = {Mnemonic.COMISS, Mnemonic.COMISD, Mnemonic.UCOMISS, Mnemonic.UCOMISD}
@@ -55,7 +56,13 @@ class _Test(NamedTuple):
 
     def may_guard(self, branch: Instruction, aware: bool, called_from_outside: bool) -> bool:
         mnemonic, constant = self.instruction.mnemonic, self.constant or 0
-        if mnemonic in _FLOAT_TESTS or IMPORT in self.origins:
+        if mnemonic in _FLOAT_TESTS or UNRELATED in self.origins:
+            return False
+        if KERNEL in self.origins:
+            # OpenSSL goes on with the kernels that match the one that a check picked earlier.
+            return True
+        is_count = mnemonic == Mnemonic.CMP and constant > _HIGHEST_LEVEL
+        if is_count and STATE not in self.origins:
             return False
         if ARGUMENT not in self.origins:
             return self.looks_like_flag(branch) or (
@@ -65,16 +72,17 @@ class _Test(NamedTuple):
             # Even such a caller may pass in the CPU's flags.
             one_bit = mnemonic in _MASKS and constant >= _LOWEST_FLAG and constant.bit_count() == 1
             return one_bit or mnemonic == Mnemonic.BT
-        is_count = mnemonic == Mnemonic.CMP and constant > _HIGHEST_LEVEL
-        return not is_count and self.looks_like_flag(branch)
+        return self.looks_like_flag(branch)
 
 
 def possible_guards(
-    graph: CallGraph, flow: Flow, *, aware: bool, called_from_outside: bool
+    graph: CallGraph, knowledge: Knowledge, flow: Flow, *, aware: bool, called_from_outside: bool
 ) -> set[int]:
     """The blocks that may end in a test of the CPU. Each is judged on the first path to it."""
     guards, seen = set(), set()
-    pending: list[tuple[int, Origins, _Test | None]] = [(next(iter(flow)), Origins(graph), None)]
+    pending: list[tuple[int, Origins, _Test | None]] = [
+        (next(iter(flow)), Origins(graph, knowledge), None)
+    ]
     while pending:
         address, origins, test = pending.pop()
         if address in seen:

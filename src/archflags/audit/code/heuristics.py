@@ -27,6 +27,9 @@ _ISA = alternatives("isa-word")
 _ISA_WORD = re.compile(
     rf"[-_.]?(?:(?<![a-z])|(?=avx))(?:{_ISA})(?:(?![a-z0-9])|(?-i:(?=E)))", re.IGNORECASE
 )
+_PLAIN_WORD = re.compile(
+    rf"[-_.]?(?<![a-z])(?:{alternatives('plain-word')})(?![a-z0-9])", re.IGNORECASE
+)
 _CPU_CHECK = re.compile(alternatives("cpu-check"))
 _CPU_HINT = re.compile(
     rf"{alternatives('cpu-hint')}|(?:has|have|supports?|use)_?(?:{_ISA})",
@@ -41,6 +44,15 @@ _NEVER_RETURNS = re.compile(
 def without_isa(name: str) -> str:
     """`dot` for `dot_avx2`: what the variants of one function or file have in common."""
     return _ISA_WORD.sub("", name)
+
+
+def isa_words(name: str) -> list[str]:
+    return [word.strip("-_.").lower() for word in _ISA_WORD.findall(name)]
+
+
+def family_of(name: str) -> str:
+    """As `without_isa`, and also without what marks the plain build, as in `dot_generic`."""
+    return _PLAIN_WORD.sub("", without_isa(name))
 
 
 def names_isa(name: str) -> bool:

@@ -211,8 +211,11 @@ class Judge:
             needed = self._functions.needs(self._functions.entries[route.through[-1]])
             if is_kernel or (_CIPHERS | _SYSTEM) & needed:
                 return rules.CALLER_CHECKS
-        is_traced = knowledge.guards is not None and knowledge.aware.any()
-        return rules.UNCLEAR_GUARD if is_traced and any(map(names_isa, names)) else None
+        if not knowledge.guards or knowledge.aware[self._graph.numbers(list(route.through))].any():
+            return None
+        # A function named for its instructions suggests a check that the trace lost sight of.
+        has_check = self._checks.imports or next(self._checks.readers(), None) is not None
+        return rules.UNCLEAR_GUARD if has_check and any(map(names_isa, names)) else None
 
     def _reached(self, knowledge: Knowledge, missing: Features, rule: rules.Rule) -> Fault | None:
         doubt, is_checked = None, rule is not rules.UNCHECKED

@@ -18,11 +18,12 @@ from archflags.audit.code.checks import Checks
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import threshold
 from archflags.audit.code.machine import COMPUTED
-from archflags.audit.code.references import ADDRESS, JUMP, LOAD, STORE
+from archflags.audit.code.references import ADDRESS, JUMP, STORE
 from archflags.audit.code.tracing import GETTER_BYTES, RECORD_BYTES, Facts, Trace, raise_to
 from archflags.binary.arrays import Array, distinct, places_in
 
 _DETECTOR_DEPTH = threshold("detector-depth")
+_WIDEST_READ = 16
 _ACCUMULATOR = (Register.AL, Register.EAX, Register.RAX)
 _MOST_STEPS = threshold("traced-instructions")
 
@@ -30,22 +31,16 @@ _MOST_STEPS = threshold("traced-instructions")
 class Knowledge(NamedTuple):
     #: Whether each function may know what the CPU has.
     aware: Array
-    #: For each function, the branches that the CPU decides. None where that is a guess.
+    #: For each function that was traced, the branches that the CPU decides. None for a guess.
     guards: Mapping[int, set[int]] | None = None
     #: The CPU may decide which entry of a table gets called.
     picks: bool = True
+    #: The variables, in order, that code which was not traced may get an answer from.
+    variables: Array = np.empty(0, np.int64)
 
 
 def no_knowledge(graph: CallGraph) -> Knowledge:
     return Knowledge(np.zeros(len(graph.functions), bool), {}, picks=False)
-
-
-def _read_by_libc_resolvers(checks: Checks) -> Array:
-    """The C library's copy of CPUID, in a static program."""
-    graph = checks.graph
-    users, targets, uses = graph.variable_references
-    resolvers = graph.numbers(graph.image.resolvers if checks.of_libc else [])
-    return distinct(targets[(places_in(resolvers, users) >= 0) & (uses == LOAD)])
 
 
 def _readers(graph: CallGraph, variables: Array) -> Array:
@@ -75,16 +70,22 @@ def guessed(checks: Checks, imports: list[int]) -> Knowledge:
     callers, callees = users[calls], used[calls]
     aware = _readers(graph, np.array(sorted(imports), np.int64))
     aware[list(checks.readers())] = True
+    aware[checks.libc_getters] = True
     detectors = aware.copy()
-    aware |= _readers(graph, _read_by_libc_resolvers(checks))
     for _ in range(_DETECTOR_DEPTH):
         detectors |= aware & (graph.functions.sizes <= GETTER_BYTES)
         detectors[callers[detectors[callees]]] = True
-        detectors[list(checks.of_libc)] = False
+        detectors[list(checks.of_libc)] = detectors[resolvers] = False
+        detectors[list(checks.readers())] = True
         aware |= _readers(graph, _variables_of(graph, detectors))
     aware[callers[detectors[callees]]] = True
     aware[resolvers] = True
-    return Knowledge(np.asarray(aware | detectors))
+    aware |= detectors | _readers(graph, checks.libc_variables)
+    # Such a function may also hand an answer on, to a caller or a callee that stores it.
+    near = aware.copy()
+    near[callers[aware[callees]]] = near[callees[aware[callers]]] = True
+    near[list(checks.of_libc)] = False
+    return Knowledge(aware, variables=distinct(_variables_of(graph, near), checks.libc_variables))
 
 
 class _Pursuit:
@@ -95,6 +96,11 @@ class _Pursuit:
         self._resolvers = set(self._graph.numbers(self._graph.image.resolvers).tolist())
         self._outermost = set(outermost.tolist())
         self._facts, self._pending = Facts(), deque[int]()
+        image, (_, targets, uses) = self._graph.image, self._graph.variable_references
+        #: The variables whose address the code takes.
+        self._taken = distinct(
+            np.array([-RECORD_BYTES]), targets[uses == ADDRESS], image.through_slots(image.got)
+        )
         self.traces: dict[int, Trace] = {}
 
     def _revisit(self, functions: Iterable[int]) -> None:
@@ -104,27 +110,28 @@ class _Pursuit:
         """Whether we can find all who read them."""
         facts, image = self._facts, self._graph.image
         new = [at for at, grade in variables.items() if raise_to(facts.variables, at, grade)]
-        new += records - facts.records
-        facts.records |= records
-        if not new:
+        if not new and records <= facts.records:
             return True
-        ordered = np.array([*sorted(new), 1 << 62], np.int64)
-
-        def lead_there(addresses: Array) -> Array:
-            after = ordered[np.minimum(np.searchsorted(ordered, addresses), len(new))]
-            return np.asarray(after - addresses < RECORD_BYTES)
-
         users, targets, _ = self._graph.variable_references
-        self._revisit(users[lead_there(targets)].tolist())
-        # A table may hold a variable's address. Its neighbours' addresses are no concern of ours.
+        ordered = np.array(sorted(new), np.int64)
+        # A field is also read through the address of its record, which is the last one before it.
+        starts = self._taken[self._taken.searchsorted(ordered, "right") - 1]
+        records = (records | set(starts[ordered - starts < RECORD_BYTES].tolist())) - facts.records
+        facts.records |= records
+        places = distinct(ordered, np.array(list(records), np.int64))
+        after = np.append(places, 1 << 62)[places.searchsorted(targets)]
+        self._revisit(users[after - targets < _WIDEST_READ].tolist())
         tabled = image.pointers[places_in(image.got, image.slots) < 0]
-        return not (places_in(ordered, tabled) >= 0).any() or bool(self._checks.of_libc)
+        return not (places_in(places, tabled) >= 0).any()
 
-    def _is_variadic(self, function: int) -> bool:
-        """A `printf` shows what it is given, and decides nothing."""
-        first = next(iter(self._checks.regions(function).blocks.values())).instructions
-        # Its callers say in AL how many vector registers they pass.
-        firsts = (one for one in first if one.is_call_near or one.op0_register in _ACCUMULATOR)
+    def _only_reports(self, function: int) -> bool:
+        """A `printf` or an error's handler shows what it is given, and decides nothing."""
+        blocks = list(self._checks.regions(function).blocks.values())
+        if len(blocks) <= 2 and not any(block.leaves for block in blocks):
+            return True
+        # The callers of a variadic function say in AL how many vector registers they pass.
+        opening = blocks[0].instructions
+        firsts = (one for one in opening if one.is_call_near or one.op0_register in _ACCUMULATOR)
         return any(one.code == Code.TEST_RM8_R8 for one in islice(firsts, 1))
 
     def _pass_on(self, trace: Trace) -> None:
@@ -137,7 +144,7 @@ class _Pursuit:
                     continue
                 known = self._facts.arguments[start]
                 raised = [raise_to(known, *one) for one in grades.items()]
-                if any(raised) and not self._is_variadic(callee):
+                if any(raised) and not self._only_reports(callee):
                     self._revisit([callee])
 
     def _hand_back(self, function: int, trace: Trace) -> bool:
@@ -157,11 +164,11 @@ class _Pursuit:
         if not all(map(checks.is_followed, readers)):
             return False
         self._revisit(readers)
-        copied = _read_by_libc_resolvers(checks).tolist()
-        fields = [at + byte for at in copied for byte in range(4)]
-        fields += [at + byte for at in checks.imports for byte in range(RECORD_BYTES)]
+        fields = [at + byte for at in checks.imports for byte in range(RECORD_BYTES)]
         self._learn_variables(dict.fromkeys(fields, COMPUTED), set(checks.imports))
-        facts.results = {at: {Register.RAX: COMPUTED} for at in checks.imports}
+        getters = self._graph.functions.starts[checks.libc_getters].tolist()
+        facts.results = {at: {Register.RAX: COMPUTED} for at in (*checks.imports, *getters)}
+        self._revisit(self._graph.users.of_all(checks.libc_getters).tolist())
         while self._pending:
             function = self._pending.popleft()
             if function in self._resolvers and function not in readers:
@@ -185,8 +192,9 @@ def traced(checks: Checks, outermost: Array) -> Knowledge | None:
     graph, pursuit = checks.graph, _Pursuit(checks, outermost)
     if not pursuit.run():
         return None
-    aware = np.zeros(len(graph.functions), bool)
+    aware = _readers(graph, checks.libc_variables)
     aware[[function for function, trace in pursuit.traces.items() if trace.knows]] = True
     aware[graph.numbers(graph.image.resolvers)] = True
     guards = {function: trace.guards for function, trace in pursuit.traces.items()}
-    return Knowledge(aware, guards, any(trace.picks for trace in pursuit.traces.values()))
+    picks = any(trace.picks for trace in pursuit.traces.values())
+    return Knowledge(aware, guards, picks, checks.libc_variables)

@@ -12,6 +12,7 @@ from archflags.audit.code.image import IMPORT_SPACING, Image, Place, Ranges, Reg
 from archflags.binary import file as f
 from archflags.binary.arrays import (
     Array,
+    distinct,
     dynamic_symbols,
     load_relocations,
     python_entries,
@@ -109,6 +110,15 @@ def _pointers(
     return by_slot(slots, pointers)
 
 
+def _got(elf: ElfFile, relocations: Array, slots: Array) -> Array:
+    """Rust also calls a file's own functions through the table, whose slots then name no symbol."""
+    section = elf.section(".got")
+    low, high = slots.searchsorted(
+        [section.address, section.address + section.size] if section else [0, 0]
+    )
+    return distinct(relocations["offset"][np.isin(relocations["type"], _IN_GOT)], slots[low:high])
+
+
 def _listed(elf: ElfFile, start: int, size: int, slots: Array, pointers: Array) -> list[int]:
     if start + size >= _HIGHEST:
         raise elf.malformed("its constructors lie outside it")
@@ -120,6 +130,8 @@ def _constructors(elf: ElfFile, tags: dict[int, int], slots: Array, pointers: Ar
     if not tags and (section := elf.section(".init_array")):
         start, size = section.address, section.size
     first = [tags[DT_INIT]] if tags.get(DT_INIT, _HIGHEST) < _HIGHEST else []
+    if DT_INIT not in tags and (section := elf.section(".init")):
+        first = [section.address]
     return first + _listed(elf, start, size, slots, pointers)
 
 
@@ -188,7 +200,7 @@ def linked_image(elf: ElfFile, used: frozenset[str] | None) -> Image:
         variables=_variables(elf),
         slots=slots,
         pointers=pointers,
-        got=np.sort(relocations["offset"][np.isin(relocations["type"], _IN_GOT)]),
+        got=_got(elf, relocations, slots),
         imports={
             _HIGHEST + IMPORT_SPACING * place: elf.string(public_names + int(public["name"][place]))
             for place in np.flatnonzero(public["section"] == 0)[1:].tolist()

@@ -59,14 +59,19 @@ class Machine:
         else:
             self.grades.pop(place, None)
 
+    def memory(self) -> list[tuple[Pointer, int]]:
+        """The bytes that have a grade."""
+        return [(at, grade) for at, grade in self.grades.items() if isinstance(at, Pointer)]
+
     def grade_at(self, start: Pointer, size: int) -> int:
         base, first = start
         return grade_among(self.grades, zip(repeat(base), range(first, first + size)))
 
-    def merge(self, other: Machine, behind: Callable[[Value], int]) -> bool:
+    def merge(self, other: Machine, behind: Callable[[Value], int], choice: int) -> bool:
         """Keep what holds on both ways here, and say whether that changed anything.
 
         A pointer whose value is lost, as in a loop, takes the grade of what lies `behind` it.
+        Where two constants meet, they take the grade of the `choice` between the ways.
         """
         changed = False
         for place, grade in other.grades.items() - self.grades.items():
@@ -77,7 +82,8 @@ class Machine:
             bits = [value.blurred().bits for value in both if isinstance(value, Reply)]
             merged = Reply(frozenset().union(*bits)) if bits else None
             held = self.grades.get(place, PLAIN)
-            grade = held or max(map(behind, both))
+            are_constants = all(isinstance(value, int) for value in both)
+            grade = held or max(*map(behind, both), choice * are_constants)
             if (merged, grade) != (own, held):
                 self.put(place, merged, grade)
                 changed = True

@@ -6,12 +6,17 @@ from collections.abc import Hashable
 
 from iced_x86 import Instruction, Mnemonic, OpKind, Register, RegisterExt
 
+from archflags.audit.code.flow import address_taken
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import may_tell_of_cpu
+from archflags.audit.code.knowledge import Knowledge
+from archflags.audit.code.tracing import GETTER_BYTES, RECORD_BYTES
 
-#: From the caller; from another library that knows nothing of the CPU; and from a variable, a
-#: mask, CPUID or one of the file's own functions. Any other value has no known origin.
-ARGUMENT, IMPORT, STATE = "argument", "import", "state"
+#: From the caller; from a function or a variable that has nothing to do with the CPU; and from
+#: another variable or function, a mask or CPUID. Any other value has no known origin.
+ARGUMENT, UNRELATED, STATE = "argument", "unrelated", "state"
+#: The address of a function.
+KERNEL = "kernel"
 
 _ARGUMENTS = (Register.RDI, Register.RSI, Register.RDX, Register.RCX, Register.R8, Register.R9)
 _CLOBBERED = (*_ARGUMENTS, Register.R10, Register.R11)
@@ -34,21 +39,54 @@ def _location(instruction: Instruction, operand: int) -> Hashable:
 
 
 class Origins:
-    def __init__(self, graph: CallGraph, known: dict[Hashable, str | None] | None = None) -> None:
-        self._graph = graph
+    def __init__(
+        self,
+        graph: CallGraph,
+        knowledge: Knowledge,
+        known: dict[Hashable, str | None] | None = None,
+    ) -> None:
+        self._graph, self._knowledge = graph, knowledge
         self._known: dict[Hashable, str | None] = (
             dict.fromkeys(_ARGUMENTS, ARGUMENT) if known is None else known
         )
 
     def copy(self) -> Origins:
-        return Origins(self._graph, dict(self._known))
+        return Origins(self._graph, self._knowledge, dict(self._known))
 
     def of(self, instruction: Instruction, operand: int) -> str | None:
         if operand < instruction.op_count and instruction.op_kind(operand) == OpKind.MEMORY:
             base = instruction.memory_base
-            if base == Register.RIP or self._known.get(base) == STATE:
+            if base == Register.RIP:
+                pointer = self._graph.image.fixed_pointer(instruction.ip_rel_memory_address)
+                if pointer in self._graph.functions.entries:
+                    return KERNEL
+                return self._of_variable(instruction.ip_rel_memory_address)
+            if self._known.get(base) == STATE:
                 return STATE
+        elif (
+            operand
+            and self._graph.image.absolute
+            and instruction.op1_kind == OpKind.IMMEDIATE32TO64
+        ):
+            return KERNEL if instruction.immediate32 in self._graph.functions.entries else None
         return self._known.get(_location(instruction, operand))
+
+    def _of_variable(self, address: int) -> str:
+        variables = self._knowledge.variables
+        before = variables[: variables.searchsorted(min(address, 1 << 62), "right")][-1:]
+        is_near = len(before) and address - before[0] < RECORD_BYTES
+        return STATE if is_near or not self._graph.image.holds_variable(address) else UNRELATED
+
+    def _of_result(self, callee: int | None) -> str:
+        graph = self._graph
+        if name := graph.image.imports.get(callee or 0):
+            return STATE if may_tell_of_cpu(name) else UNRELATED
+        function = graph.functions.entries.get(callee or 0)
+        if callee in graph.resolvers:
+            return UNRELATED
+        if function is None or self._knowledge.aware[function]:
+            return STATE
+        return STATE if graph.functions.sizes[function] <= GETTER_BYTES else UNRELATED
 
     def step(self, instruction: Instruction, callee: int | None) -> None:
         known, mnemonic = self._known, instruction.mnemonic
@@ -56,15 +94,14 @@ class Origins:
             known.update(dict.fromkeys(_CPUID_RESULTS, STATE))
         elif mnemonic == Mnemonic.CALL:
             known.update(dict.fromkeys(_CLOBBERED))
-            is_plain = callee in self._graph.image.imports and not may_tell_of_cpu(
-                self._graph.image.imports[callee or 0]
-            )
-            known[Register.RAX] = IMPORT if is_plain else STATE
+            known[Register.RAX] = self._of_result(callee)
         elif mnemonic not in _READS_ONLY and (written := _location(instruction, 0)) is not None:
             known[written] = self._result(instruction)
 
     def _result(self, instruction: Instruction) -> str | None:
         mnemonic = instruction.mnemonic
+        if address_taken(self._graph, instruction) in self._graph.functions.entries:
+            return KERNEL
         if mnemonic in _COPIES:
             return self.of(instruction, 1)
         if mnemonic == Mnemonic.LEA:

@@ -99,6 +99,11 @@ def raise_to(grades: dict[Any, int], place: Hashable, grade: int) -> bool:
     return higher
 
 
+def _copies(imported: str | None) -> bool:
+    """Whether a callee may be `memcpy`, which a static program has as an IFUNC."""
+    return imported is None or "memcpy" in imported or "memmove" in imported
+
+
 def _signed(number: int) -> int:
     return number - (number >> 63 << 64)
 
@@ -118,7 +123,8 @@ class Tracer:
         """`replies` holds, by the address of each CPUID, the registers that tell of features."""
         self._graph, self._image, self._facts, self._replies = graph, graph.image, facts, replies
         self._trace, self._now = Trace(), Machine({}, {})
-        #: The grade of a constant in the block at hand.
+        #: The grade of a constant in the block at hand. Zero starts every sum, so in a register it
+        #: only gets this grade where it meets another constant.
         self._constant = PLAIN
         #: Whether the block at hand may be a loop over data, whose counter starts at a constant.
         self._counts = False
@@ -138,9 +144,10 @@ class Tracer:
                 due += (regions.under(address) - dependent) & states.keys()
                 dependent |= regions.under(address)
             for successor in block.successors:
+                joins = successor not in dependent and (address in dependent or address in decided)
                 if successor not in states:
                     states[successor] = self._now.copy()
-                elif not states[successor].merge(self._now, self._behind):
+                elif not states[successor].merge(self._now, self._behind, PICKED * joins):
                     continue
                 due.append(successor)
             for one in set(due).difference(pending):
@@ -171,7 +178,7 @@ class Tracer:
             trace.guards.add(block.instructions[-1].ip)
             trace.knows = True
         if block.leaves and not block.successors:
-            self._return(trace.facts.results.setdefault(start, {}))
+            self._return(start)
         return bool(grade)
 
     def _used(self, value: Value) -> None:
@@ -195,46 +202,59 @@ class Tracer:
         if isinstance(value, Pointer):
             return self._loosely(value, RECORD_BYTES)
         if isinstance(value, int):
-            is_record = value in self._facts.records
-            return COMPUTED if is_record else self._variable(value, RECORD_BYTES)
+            return COMPUTED if value in self._facts.records else self._variable(value, 1)
         return PLAIN
 
-    def _return(self, results: Grades) -> None:
-        now = self._now
-        raise_to(results, Register.RAX, self._handed(Register.RAX))
+    def _return(self, start: int) -> None:
+        now, given = self._now, self._facts.arguments.get(start, {})
+        results = self._trace.facts.results.setdefault(start, {})
+        is_zero = now.values.get(Register.RAX) == 0
+        raise_to(results, Register.RAX, self._handed(Register.RAX) or self._constant * is_zero)
         # Rust returns pairs, and C small structures, with the second half in RDX.
         raise_to(results, Register.RDX, self._handed(Register.RDX) if results else PLAIN)
-        for place, grade in now.grades.items():
-            if isinstance(place, tuple) and place[0] != Register.RSP:
+        for place, grade in now.memory():
+            if place.base != Register.RSP and grade > given.get(place, PLAIN):
                 raise_to(results, place, grade)
                 self._used(now.values.get(place))
-            elif isinstance(place, tuple) and place[1] > 0:
+            elif place.base == Register.RSP and place.offset > 0:
                 # Go's assembly returns on the stack.
                 self._trace.escapes = True
                 self._used(now.values.get(place))
 
+    def _pass(self, callee: int, register: object, value: Value) -> None:
+        now, trace = self._now, self._trace
+        trace.passed.add((callee, register, value))
+        if isinstance(value, Pointer):
+            for (base, offset), grade in now.memory():
+                if base == value.base and offset >= value.offset:
+                    trace.facts.arguments[callee][Pointer(register, offset - value.offset)] = grade
+                    self._used(now.values.get(Pointer(base, offset)))
+        if (
+            grade := now.grades.get(register, PLAIN)
+            if isinstance(value, Pointer)
+            else self._handed(register)
+        ):
+            is_constant = isinstance(value, int) and not self._behind(value)
+            table = trace.constants if is_constant else trace.facts.arguments
+            raise_to(table[callee], register, grade)
+
     def _call(self, callee: int | None) -> None:
         now, trace = self._now, self._trace
-        values = {register: now.values.get(register) for register in ARGUMENTS}
+        values: dict[object, Value] = {register: now.values.get(register) for register in ARGUMENTS}
         name = self._image.imports.get(callee or 0)
         for register, value in values.items():
-            if callee is not None and name is None:
-                trace.passed.add((callee, register, value))
-            if name is not None and not (name.startswith("mem") and register == Register.RSI):
-                continue
-            if grade := self._handed(register):
+            if callee is not None and name is None and callee not in self._graph.resolvers:
+                self._pass(callee, register, value)
+            elif callee is None or (register == Register.RSI and _copies(name)):
                 is_constant = isinstance(value, int) and not self._behind(value)
-                if callee is None or name is not None:
-                    trace.escapes |= not is_constant
-                else:
-                    table = trace.constants if is_constant else trace.facts.arguments
-                    raise_to(table[callee], register, grade)
+                trace.escapes |= bool(self._handed(register)) and not is_constant
         for lost in (Register.RAX, FLAGS) if self._is_simple(callee) else (*CLOBBERED, FLAGS):
             now.put(lost, None, PLAIN)
         for place, grade in self._facts.results.get(callee or 0, {}).items():
             trace.knows = True
-            if isinstance(place, tuple):
-                self._store(_plus(values[place[0]], place[1]), 1, None, grade)
+            if isinstance(place, Pointer):
+                self._store(_plus(record := values[place.base], place.offset), 1, None, grade)
+                trace.facts.records.update([record] if isinstance(record, int) else [])
             else:
                 now.put(place, None, grade)
 
@@ -298,7 +318,7 @@ class Tracer:
                 self._now.put(address.plus(distance), None if distance else value, grade)
             return
         self._used(value)
-        grade = max(grade, self._behind(value))
+        grade = max(grade, self._behind(value), self._constant * (value == 0))
         if grade and isinstance(address, int) and self._image.holds_variable(address):
             for at in range(address, address + size):
                 raise_to(self._trace.facts.variables, at, grade)
@@ -328,7 +348,7 @@ class Tracer:
         if mnemonic in _COPIES:
             value, grade = self._read(found, 1)
             # Beside CPUID, what is copied is likely to be a row of a table of features.
-            picked = isinstance(value, int) or (value is None and bool(self._replies))
+            picked = bool(value if isinstance(value, int) else value is None and self._replies)
             self._write(found, 0, value, grade or self._constant * picked)
         elif mnemonic == _M.LEA:
             value, _, grade = self._address(found)
@@ -368,7 +388,7 @@ class Tracer:
     def _compute(self, found: Instruction) -> None:
         mnemonic, now = found.mnemonic, self._now
         if mnemonic in _ZEROES and found.op0_register == found.op1_register != Register.NONE:
-            self._write(found, 0, 0, self._constant)
+            self._write(found, 0, 0, PLAIN)
             if found.rflags_modified:
                 now.put(FLAGS, None, PLAIN)
             return

@@ -17,6 +17,7 @@ from archflags.text import shortened_list
 from archflags.toolchain.binutils import demangled
 
 _LONGEST_NAME = 80
+VERIFY_IT = "Run it under `archflags verify`."
 _REBUILD = "Rebuild it under `archflags exec`, or get a build for older CPUs."
 
 
@@ -67,7 +68,7 @@ def instruction_finding(functions: Functions, rule: Rule, route: Route, used: Fe
     cause = f"needs {shortened_list(features)}: `{text}` {where}{via}; {rule.reason}{silent}"
     remedy = f"Probably built with {flag}. {_REBUILD}"
     if rule.verdict == UNKNOWN:
-        remedy = "Run it under `archflags verify`."
+        remedy = VERIFY_IT
     start, end = (edge + address - instruction.ip for edge in functions.around(instruction))
     evidence = Evidence(
         tuple(features),
@@ -91,4 +92,4 @@ def intel_only_finding() -> Finding:
 
 def unreadable_finding(image: Image, address: int) -> Finding:
     cause = f"cannot decode the bytes {_where(image, address)}: data, or instructions as new as APX"
-    return Finding(UNKNOWN, cause, "Run it under `archflags verify`.", kind=Kind.UNREAD)
+    return Finding(UNKNOWN, cause, VERIFY_IT, kind=Kind.UNREAD)
