@@ -56,6 +56,7 @@ def test_native_becomes_the_baseline(project, compiler):
     [
         ("-march=native -mtune=native -mcpu=native", ""),
         ("-xHost -O2", "-O2"),
+        ("-x Host -O2", "-O2"),
         ("-tp native -O2 -tp=host", "-O2"),
         ("-Xarch_host -march=native -g", "-g"),
         ("-Wp,-DA,-march=native,-DB", "-Wp,-DA,-DB"),
@@ -106,6 +107,7 @@ def test_nested_response_files(project, launcher):
     "flags",
     [
         *("-mavx2", "-march=haswell", "-msse4", "-mabm", "-mcrc32", "-msse2avx", "-xCORE-AVX2"),
+        *("-xcore-avx2", "-Wa,-msse2avx"),
         *("-Wp,-mavx2", "-march=x86-64 -march=haswell", "-march=native -mavx2", "-m32 -mavx"),
         "-march=haswell -mno-avx2",
     ],
@@ -113,7 +115,7 @@ def test_nested_response_files(project, launcher):
 def test_a_flag_that_a_host_lacks_is_refused(launcher, flags):
     message = refusal(launcher, "gcc", *flags.split(), "-c", "a.c")
     assert all(word in message for word in ("a.c", "old-vm", "build.keep", "build.drop"))
-    assert any(flag.removeprefix("-Wp,") in message for flag in flags.split())
+    assert any(flag.rpartition(",")[2] in message for flag in flags.split())
 
 
 @pytest.mark.parametrize(
@@ -128,6 +130,14 @@ def test_a_lower_march_stands(project):
     launcher = launcher_for(project, HASWELL)
     assert features_under(launcher, "gcc", "-march=x86-64") == ALWAYS
     assert "avx2" in features_under(launcher, "gcc", "-march=haswell")
+
+
+@pytest.mark.parametrize(
+    ("fleet", "features"), [(HASWELL, LEVELS[V3]), ("hosts: [x86-64]", ALWAYS)]
+)
+def test_the_default_flags_of_conda_give_way_to_the_baseline(project, fleet, features):
+    flags = ("-march=nocona", "-mtune=haswell")
+    assert features_under(launcher_for(project, fleet), "gcc", *flags) == features
 
 
 def test_flags_outside_the_tables_are_put_to_the_compiler(launcher):

@@ -52,12 +52,25 @@ def fleet_home(plan: Plan, tier: Target | None = None) -> Path:
     return cache_folder() / digest(os.path.abspath(plan.fleet.path), tier and tier.name)
 
 
-def _prune_homes() -> None:
-    """Remove old launchers whose fleet is gone: pip unpacks each sdist to a new folder."""
+def _is_old(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime > _WEEK
+
+
+def _prune(home: Path) -> None:
+    """Once a week, remove old records of links, and old launchers whose fleet is gone.
+
+    pip unpacks each sdist to a new folder.
+    """
+    stamp = home / "links" / ".keep"
+    if stamp.exists() and not _is_old(stamp):
+        return
+    for record in stamp.parent.glob("*"):
+        with suppress(OSError):
+            if _is_old(record):
+                record.unlink()
     for record in cache_folder().glob("*/fleet-folder"):
         with suppress(OSError):
-            is_old = time.time() - record.parent.stat().st_mtime > _WEEK
-            if is_old and not os.path.exists(record.read_bytes()[:-1]):
+            if _is_old(record.parent) and not os.path.exists(record.read_bytes()[:-1]):
                 import shutil
 
                 shutil.rmtree(record.parent)
@@ -113,8 +126,7 @@ def _renew_shims(launcher: Path, new_id: str) -> None:
 def install(plan: Plan, tier: Target | None = None) -> Installed:
     home, text = fleet_home(plan, tier), generate_launcher(plan, tier)
     installed = Installed(home / (TIER_LAUNCHER if tier else LAUNCHER), launcher_id(text))
-    if not (home / "fleet-folder").exists():
-        _prune_homes()
+    _prune(home)
     fleet_folder = f"{os.path.realpath(plan.fleet.path.parent)}\n"
     write_text(home / "fleet-folder", fleet_folder)
     _renew_shims(installed.launcher, installed.id)
