@@ -1,6 +1,6 @@
 """One x86-64 build that never crashes on the oldest host and runs at native speed on the newest."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["ArchflagsError", "Plan", "resolve"]
 
 # The build hooks import this package in every build of an environment, so it loads nothing yet.

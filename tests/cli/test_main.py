@@ -54,3 +54,10 @@ def test_old_records_of_links_are_cleared_away(tmp_path):
     assert list(tmp_path.glob("cache/*/*/links/a.out*"))
     archflags("exec", "fleet.yaml", "--", "true", **options)
     assert not list(tmp_path.glob("cache/*/*/links/a.out*"))
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("res", "resolve"), ("emit me", "meson")])
+def test_the_shell_completes(typed, offered):
+    words = {"COMP_WORDS": f"archflags {typed}", "COMP_CWORD": len(typed.split())}
+    done = archflags(env={"_ARCHFLAGS_COMPLETE": "complete_bash", **words})
+    assert done.stdout.split() == [offered]

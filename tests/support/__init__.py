@@ -31,6 +31,8 @@ def shared(name):
     """A file of the reference data, which lies beside the checkout and is not part of it."""
     path = ROOT.parent / "shared" / name
     if not path.exists():
+        if os.environ.get("ARCHFLAGS_NO_REFERENCE_DATA"):
+            pytest.skip("no reference data", allow_module_level=True)
         missing(f"the reference data at ../shared/{name}")
     return path
 

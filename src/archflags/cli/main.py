@@ -62,7 +62,6 @@ def _root(
 
 def _application(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(
-        add_completion=False,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
