@@ -66,7 +66,7 @@ def kernels(source=HELD_BACK_KERNELS, level="-O3"):
     }
     runs = (f"RUN({n}, {TUNED_ON * round(_KERNEL_NANOSECONDS / ns)}L)\n" for n, ns in calls.items())
     (folder / "kernels.inc").write_text("".join(runs))
-    command = compile_command(OWN, f"{level} -fPIC main.c k_*.c")
+    command = f"ls *.c | xargs -n1 -P2 {OWN} {level} -fPIC -c && {OWN} *.o -o program -lm"
     libraries = [_dispatched(folder, "untuned", level)]
     for way in WAYS:
         tuning = tuning_file(folder, way, command, f"./program {TUNED_ON} 7")

@@ -4,6 +4,7 @@ waived='' precise='' profiled='' debugged='' shareable='' whole_program=
 
 # Sees each option of the command that is not about the CPU.
 notice_waiver() {
+  notice_tuning "$1"
   case $1 in
     @waivers@) waived=yes ;;
     -fprofile-use* | -fprofile-instr-use* | -fbranch-probabilities) profiled=yes ;;
@@ -12,12 +13,6 @@ notice_waiver() {
     -fPIC | -fpic) shareable=yes ;;
     -g0) debugged= ;;
     -g | -g[1-3] | -ggdb* | -gdwarf* | -gline-*) debugged=yes ;;
-  esac
-}
-
-pick_tuning() {
-  case $family in
-@tuning@
   esac
 }
 
@@ -30,12 +25,14 @@ pick_same_answers() {
 # Sets $tuning, and adds to $last and $wrappers. Every tier must round as the baseline does.
 add_tier_flags() {
   same=
-  pick_tuning
+  add_speed_flags "$@"
   [ "$waived" ] || pick_same_answers
   tuning="$tuning $same"
   # The precise model allows FMA again. Clang 18 renamed its warning about our saying otherwise.
   [ "$precise" ] && [ "$same" ] && last="$last -ffp-contract=off -Wno-unknown-warning-option" &&
     last="$last -Wno-overriding-option -Wno-overriding-t-option"
+  # A program can log its own tier by this macro.
+  [ "$sources" ] && ! is_probe "$source" && last="$last \"-DARCHFLAGS_TIER_NAME=\\\"\$target\\\"\""
   [ -z "$nvcc" ] && [ "$family" != nvhpc ] || return 0
 
   case $family/$((version / 10000)) in

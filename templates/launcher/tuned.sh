@@ -1,15 +1,24 @@
 # ---- The tuning file. Each distinct choice in it has a number, and 0 is the tier's default.
 
-has_choices=@has_choices@ choice=0 optimising='' tied=
+has_choices=@has_choices@ choice=0 optimising='' strips=
 
 # Sees each option of the command that is not about the CPU.
 notice_tuning() {
   case $1 in
     -O*) optimising=$1 ;;
-    # These need the compiler's own libraries, or name files after the output.
-    -fopenmp* | -fsanitize=* | -fprofile-* | --coverage | -fplugin* | -fmodules* | -stdlib=*) tied=yes ;;
-    -specs* | --sysroot=* | -gsplit-dwarf | -save-temps*) tied=yes ;;
+    -s | -Wl,-[sS] | -Wl,--strip-*) strips=yes ;;
   esac
+}
+
+# Whether an option needs the compiler's own libraries, or names files after the output.
+is_tied() {
+  for word do
+    case $word in
+      -fopenmp* | -fsanitize=* | -fprofile-* | --coverage | -fplugin* | -fmodules*) return ;;
+      -stdlib=* | -specs* | --sysroot* | -gsplit-dwarf | -save-temps*) return ;;
+    esac
+  done
+  return 1
 }
 
 # Sets $choice for a listed source, and fails for another. The source "" stands for the others.
@@ -76,15 +85,15 @@ compile_alone() (
   shift 2
   for word do
     shift
-    case $before/$word in
-      -X*/*) set -- "$@" "$word" ;;
-      -o/* | */-o* | */-c | */[!-]*.[oa] | */[!-]*.so | */[!-]*.so.[0-9]*) ;;
+    case $before$word in
+      -X*) set -- "$@" "$word" ;;
+      -o* | -c | [!-]*.[oa] | [!-]*.so | [!-]*.so.[0-9]*) ;;
       *) is_among_sources "$word" || set -- "$@" "$word" ;;
     esac
     case $word in -o | -X*) before=$word ;; *) before= ;; esac
   done
   [ "$family" = gcc ] || set -- "$@" -Qunused-arguments
-  relaunch "$compiler" "$@" -c "$only" ${object:+-o "$object"}
+  relaunch "$compiler" $zig "$@" -c "$only" ${object:+-o "$object"}
 )
 
 # Compiles each source by itself, then does what is left of the command with their objects.
@@ -106,7 +115,7 @@ split_command() {
       compile_alone "$word" '' "$@" || exit
     fi
   done
-  [ -z "$left" ] || (eval "relaunch \"\$compiler\" $rest_of_command")
+  [ -z "$left" ] || (eval "relaunch \"\$compiler\" $zig $rest_of_command")
   exit
 }
 
@@ -129,7 +138,7 @@ find_stand_in() {
 # Hands the command to the choice's compiler. It returns if the project's must keep it: a wrapper
 # such as mpicc or musl-gcc brings headers of its own.
 use_stand_in() {
-  [ -z "$tied" ] && [ "$stage$sources" = "-c$source$nl" ] && takes_headers || return
+  takes_headers && ! is_tied "$@" || return
   name=${compiler##*/} name=${name#x86_64-*linux-gnu-}
   case ${name%-[0-9]*}/$source in
     *.cu) return ;;
@@ -137,10 +146,14 @@ use_stand_in() {
     c++/* | g++/* | clang++/*) find_stand_in c++ || return ;;
     *) return ;;
   esac
-  # Each compiler has its own warnings, and its own format for link-time optimisation.
+  # Each compiler has its own warnings, inner options and format for link-time optimisation.
+  before=
   for word do
     shift
-    case $word in
+    case $before$word in
+      -Xclang?* | -mllvm?*) before= ;;
+      -Xclang | -mllvm) before=$word ;;
+      -Wa,-defsym,*archflags*) ;;
       -W[lap],*) set -- "$@" "$word" ;;
       -W* | -flto* | -f*fat-lto-objects | -fuse-linker-plugin | -fwhole-program-vtables) ;;
       *) set -- "$@" "$word" ;;
@@ -157,12 +170,23 @@ follow_choice() {
   find_choice
   pick_stand_in
   if [ "$differ" ] || { [ "$stand_in" ] && [ "$stage$sources" != "-c$source$nl" ]; }; then
-    case $stage/$language/$depends$tied in -c//* | link//) split_command "$@" ;; esac
+    case $stage/$language/$depends in
+      -c//*) split_command "$@" ;;
+      link//) is_tied "$@" || split_command "$@" ;;
+    esac
     choice=0
   elif [ "$stand_in" ]; then
     use_stand_in "$@"
     choice=0
   fi
+}
+
+relaunch_unstripped() {
+  for word do
+    shift
+    case $word in -s | -Wl,-[sS] | -Wl,--strip-*) ;; *) set -- "$@" "$word" ;; esac
+  done
+  relaunch "$compiler" $zig "$@"
 }
 
 # For `archflags tune`: name the sources, leave a trail to them in the code, and make the builds
@@ -191,6 +215,7 @@ add_trial_flags() {
 # Sets $tuning, and adds to $last.
 add_speed_flags() {
   optimise=
+  [ "$ARCHFLAGS_TRIAL" ] && [ "$strips" ] && relaunch_unstripped "$@"
   follow_choice "$@"
   pick_tuning
   # Clang warns of flags that a link has no use for.

@@ -2,7 +2,8 @@ import pytest
 
 from archflags.isa.levels import Target
 from archflags.plan.flags import flags_for
-from archflags.plan.tier_flags import same_answer_steps, tuning_steps
+from archflags.plan.recipes import speed_flags
+from archflags.plan.tier_flags import same_answer_steps
 from archflags.toolchain.identify import identify
 from support import need, run
 
@@ -14,8 +15,7 @@ void clear(char *row) { __builtin_memset(row, 0, 256); }
 
 def assembly(command, tier, source=SOURCE):
     compiler, target = identify([need(command)]), Target.parse(tier)
-    steps = tuning_steps(target, compiler.family)
-    tuning = next(step.flags for step in steps if step.covers(compiler.version))
+    tuning = speed_flags(target, compiler)
     (same_answers,) = same_answer_steps(target, compiler.family)
     flags = *flags_for(target, compiler), *tuning, *same_answers.flags
     return run(command, "-O3", "-Werror", *flags, "-S", "-o-", "-xc", "-", input=source).stdout

@@ -5,19 +5,15 @@ from __future__ import annotations
 from archflags.isa.levels import Target
 from archflags.launcher.steps import family_arms, flags_word
 from archflags.plan.libraries import libraries, vector_bytes
-from archflags.plan.tier_flags import WAIVING_FLAGS, same_answer_steps, tuning_steps
+from archflags.plan.tier_flags import WAIVING_FLAGS, same_answer_steps
 from archflags.templating import fill
 
 
 def tier_values(tier: Target) -> dict[str, str]:
-    tuning = family_arms(
-        lambda family: tuning_steps(tier, family), lambda own: f"tuning={flags_word(own)}"
-    )
     same_answers = family_arms(
         lambda family: same_answer_steps(tier, family), lambda own: f"same={flags_word(own)}"
     )
     return {
-        "tuning": "\n".join(tuning),
         "same_answers": "\n".join([*same_answers, "    unknown) same=-ffp-contract=off ;;"]),
         "waivers": "|".join(WAIVING_FLAGS),
     }

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent import futures
+from typing import TypeVar
 
 from archflags.errors import ArchflagsError
 from archflags.reporting import progress
+
+T = TypeVar("T")
 
 # Builds and runs vary, and the last ones must not be cut off.
 _SAFETY = 1.25
@@ -40,29 +43,32 @@ class Budget:
     def seconds_left(self) -> float:
         return self.minutes * 60 - self.seconds_spent
 
+    def _seconds_for(self, builds: int, runs: int) -> float:
+        return _SAFETY * (builds * self.build_seconds + runs * self.run_seconds)
+
+    @property
+    def seconds_free(self) -> float:
+        return self.seconds_left - self._seconds_for(*self.reserved)
+
     def allows(self, builds: int = 0, runs: int = 0) -> bool:
-        builds, runs = builds + self.reserved[0], runs + self.reserved[1]
-        seconds = builds * self.build_seconds + runs * self.run_seconds
-        return self.builds + builds <= self.most_builds and seconds * _SAFETY < self.seconds_left
+        has_builds = self.builds + builds + self.reserved[0] <= self.most_builds
+        return has_builds and self._seconds_for(builds, runs) < self.seconds_free
 
     def report(self, message: str) -> None:
         spent = f"{self.seconds_spent / 60:.1f}/{self.minutes:g} min"
         progress(f"[{self.builds}/{self.most_builds} builds, {spent}] {message}")
 
 
-@contextmanager
-def time_limit(seconds: float, stop: Callable[[], None]) -> Iterator[threading.Event]:
-    """Call `stop` when the time is up, and again when the block ends. The event says which."""
-    expired = threading.Event()
+def within(seconds: float, work: Callable[[], T], stop: Callable[[], None]) -> T:
+    """What `work` returns, or TimeoutError. However this ends, `stop` ends the work's programs.
 
-    def expire() -> None:
-        expired.set()
-        stop()
-
-    timer = threading.Timer(min(max(seconds, 0), threading.TIMEOUT_MAX), expire)
-    timer.start()
-    try:
-        yield expired
-    finally:
-        timer.cancel()
-        stop()
+    The work has a thread of its own, where no signal can come between starting a program and
+    noting it down.
+    """
+    with futures.ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(work).result(min(seconds, threading.TIMEOUT_MAX))
+        except futures.TimeoutError:
+            raise TimeoutError from None
+        finally:
+            stop()

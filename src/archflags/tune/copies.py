@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shutil
 import subprocess
 import time
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from archflags.binary.file import ET_DYN, ET_EXEC, SHF_ALLOC, SHT_NOBITS, open_elf
 from archflags.catalog.compilers import Compiler
 from archflags.errors import ArchflagsError
+from archflags.files import write_text
 from archflags.isa.levels import Target
 from archflags.launcher.events import Event, recording
 from archflags.launcher.tuned import TRIAL_TUNING
 from archflags.plan.model import Plan
 from archflags.plan.tuning import Tuning, tuning_text
+from archflags.templating import fill
 from archflags.tiers.commands import BuildError, Processes, output_in
 from archflags.tiers.environment import tier_environment
 from archflags.tiers.source import Source
 from archflags.tune.attribution import Attribution
-from archflags.tune.budget import Budget, OutOfTimeError, time_limit
+from archflags.tune.budget import Budget, OutOfTimeError, within
 
 #: What tier.sh makes of a trial: the tier, the tier with -ffp-contract=fast, or -march=native.
 Kind = Literal["tier", "fused", "native"]
@@ -33,6 +37,8 @@ class Copy(NamedTuple):
     tier: Target
     #: Holds all that belongs to this copy.
     folder: Path
+    #: The same before the build.
+    originals: Path
     project: Path
     #: What the benchmark's environment gains.
     variables: dict[str, str]
@@ -43,11 +49,11 @@ class Copy(NamedTuple):
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def binary_bytes(self, originals: Path) -> int:
+    def binary_bytes(self) -> int:
         """The code and data of the programs and libraries that were built, each counted once."""
         sizes: dict[str, int] = {}
         for path in self.folder.rglob("*"):
-            is_new = not (originals.parent / path.relative_to(self.folder)).exists()
+            is_new = not (self.originals / path.relative_to(self.folder)).exists()
             if (
                 is_new
                 and "CMakeFiles" not in path.parts
@@ -92,18 +98,29 @@ class Copies:
     ) -> None:
         self._plan, self.source, self._command = plan, source, command
         self._workspace, self._budget = workspace, budget
+        self._unstripped = workspace / "unstripped"
+        write_text(self._unstripped / "strip", fill("shims/unstripped.sh"), executable=True)
 
-    def _run(self, what: str, project: Path, environ: dict[str, str], log: Path) -> None:
-        processes = Processes()
-        with time_limit(self._budget.seconds_left, processes.stop) as expired:
-            try:
-                processes.run(self._command, str(project), environ, log)
-            except subprocess.CalledProcessError:
-                if expired.is_set():
-                    raise OutOfTimeError(what, self._budget.minutes) from None
-                raise BuildError(what, output_in(log)) from None
+    def _run(self, what: str, project: Path, environ: dict[str, str], limit: float) -> None:
+        processes, log = Processes(), Path(environ["ARCHFLAGS_LOG"]).with_name("build.log")
+        allowed = min(limit, self._budget.seconds_left)
+        work = partial(processes.run, self._command, str(project), environ, log)
+        try:
+            within(allowed, work, processes.stop)
+        except subprocess.CalledProcessError:
+            raise BuildError(what, output_in(log)) from None
+        except TimeoutError:
+            if allowed < limit:
+                raise OutOfTimeError(what, self._budget.minutes) from None
+            raise BuildError(what, "error: it was stopped for time") from None
 
-    def build(self, tier: Target, tuning: Tuning | None = None, kind: Kind = "tier") -> Copy:
+    def build(
+        self,
+        tier: Target,
+        tuning: Tuning | None = None,
+        kind: Kind = "tier",
+        limit: float = math.inf,
+    ) -> Copy:
         started, budget = time.monotonic(), self._budget
         budget.builds += 1
         # Names of one length keep each copy's stack and data at the same alignment.
@@ -118,11 +135,12 @@ class Copies:
         environ |= {**variables, "ARCHFLAGS_TRIAL": kind, TRIAL_TUNING: str(choices)}
         # The profile needs this copy's real paths in the debug information.
         environ |= {"ARCHFLAGS_PATH_MAP": "", "CCACHE_DISABLE": "1", "SCCACHE_RECACHE": "1"}
+        environ["PATH"] = os.pathsep.join([str(self._unstripped), environ["PATH"]])
         launcher = Path(environ["ARCHFLAGS_TIER_LAUNCHER"])
         what = f"the build for {'-march=native' if kind == 'native' else tier.name}"
         try:
             with recording(Path(environ["ARCHFLAGS_LOG"])) as events:
-                self._run(what, project, environ, folder / "log")
+                self._run(what, project, environ, limit)
             compiles = [event for event in events if event.action == "trial"]
             names = _source_names(compiles, source, launcher)
         except BuildError:
@@ -132,4 +150,6 @@ class Copies:
             shutil.rmtree(launcher.parent, ignore_errors=True)
         budget.build_seconds = max(time.monotonic() - started, 0.7 * budget.build_seconds)
         compiler = _commonest_compiler(compiles)
-        return Copy(tier, folder, project, variables, compiler, Attribution(names))
+        return Copy(
+            tier, folder, self.source.copy.parent, project, variables, compiler, Attribution(names)
+        )

@@ -76,6 +76,7 @@ class Sampler:
         #: Seconds in which no thread wanted to run.
         self.idle_seconds = 0.0
         self._samples = self._running = 0
+        self._weights: list[float] = []
         self._nanoseconds: dict[str, int] = {}
         self._mappings: dict[int, list[_Mapping]] = {}
         self._sampled_at = time.perf_counter()
@@ -84,6 +85,12 @@ class Sampler:
     def parallelism(self) -> float:
         """The mean number of threads that were running, or waiting only for a core."""
         return self._running / max(self._samples, 1)
+
+    @property
+    def resolution(self) -> float:
+        """The seconds that a typical sample stands for. Other load makes it coarser."""
+        total = sum(self._weights)
+        return sum(weight**2 for weight in self._weights) / total if total else INTERVAL
 
     def _load_mappings(self, pid: int) -> None:
         rows = (line.split(None, 5) for line in _read(f"/proc/{pid}/maps").splitlines())
@@ -123,6 +130,7 @@ class Sampler:
         spent, self._nanoseconds[thread] = total - self._nanoseconds.get(thread, 0), total
         if place := self._place(pid, *registers):
             self.seconds[place] += spent / 1e9
+            self._weights.append(spent / 1e9)
 
     def sample(self, root: int) -> None:
         running = [(pid, thread) for pid, thread in _threads(root) if _is_running(thread)]

@@ -64,6 +64,8 @@ class Search:
         self._expected = first.result
         self._repeats = min(math.ceil(_LEAST_SECONDS / first.seconds), 20)
         self._limit = 10 * max(first.seconds, budget.run_seconds) + 10
+        #: How far off a part's time may be, from sampling alone.
+        self._resolution = INTERVAL
         #: The untuned build's share of the time in each hot source.
         self.hot = self._hot_sources()
         rest = [REST] if 1 - sum(self.hot.values()) >= _HOT_REST else []
@@ -76,7 +78,9 @@ class Search:
 
     def _run(self, copy: Copy, sampler: Sampler | None) -> Run:
         comparison = self._benchmark.comparison
-        run = self._benchmark.run(copy, sampler, self._limit)
+        # A trial that hangs must not use up the time that later steps need.
+        limit = math.inf if copy is self._untuned else min(self._limit, self._budget.seconds_free)
+        run = self._benchmark.run(copy, sampler, limit)
         if copy is self._untuned:
             comparison.learn(run.result, self._expected)
         elif change := comparison.change(run.result, self._expected):
@@ -87,6 +91,7 @@ class Search:
         """The seconds of each source, and of all."""
         sampler = Sampler(str(copy.folder))
         total = sum(self._run(copy, sampler).cpu_seconds for _ in range(self._repeats))
+        self._resolution = fmean([self._resolution, sampler.resolution])
         idle = 0 if self._benchmark.by_cpu_time else sampler.idle_seconds
         return copy.attribution.by_source(sampler.seconds), total + idle
 
@@ -110,7 +115,9 @@ class Search:
     def _bar(self, part: str, ratio: float) -> float:
         """What a part must beat, to gain on this ratio by more than noise and one sample."""
         times = self._reference(part)
-        return ratio * (1 - min(max(_LEAST_STEP, spread(times)), 0.5)) - INTERVAL / _typical(times)
+        return ratio * (
+            1 - min(max(_LEAST_STEP, spread(times)), 0.5)
+        ) - self._resolution / _typical(times)
 
     def _ratios(self, copy: Copy, to_beat: Costs, pairs: int = _PAIRS) -> Costs:
         """Run the copy in turn with the untuned build, for as long as some part looks hopeful."""
@@ -136,6 +143,10 @@ class Search:
         listed = {name: choice for name, choice in sources.items() if choice != rest}
         return Tuning(self._untuned.tier, self._compiler, rest, listed)
 
+    def _build(self, choices: Choices) -> Copy:
+        limit = self._budget.seconds_free
+        return self._copies.build(self._untuned.tier, self._tuning(choices), limit=limit)
+
     def _allows(self, builds: int, pairs: int) -> bool:
         # Sampling slows a run.
         return self._budget.allows(builds, math.ceil(2.6 * pairs * self._repeats))
@@ -143,7 +154,7 @@ class Search:
     def _measure(self, choices: Choices, to_beat: Costs) -> Costs:
         self.trials += 1
         try:
-            copy = self._copies.build(self._untuned.tier, self._tuning(choices))
+            copy = self._build(choices)
         except BuildError as error:
             errors = (line.strip() for line in error.output.splitlines() if "error" in line.lower())
             raise _RejectedError(f"it does not build: {next(errors, 'no message')}") from None
@@ -239,13 +250,11 @@ class Search:
             return None
         self._budget.report(f"{tier.name}: building the best choices together")
         try:
-            copy = self._copies.build(tier, self._tuning(choices))
+            copy = self._build(choices)
             if (kept := self._confirmed(copy, choices)) == choices:
                 return self._tuning(choices), copy
             copy.discard()
-            return (
-                (self._tuning(kept), self._copies.build(tier, self._tuning(kept))) if kept else None
-            )
+            return (self._tuning(kept), self._build(kept)) if kept else None
         except (BuildError, BenchmarkError, _RejectedError) as error:
             self.rejected["the best choices together"] = str(error).partition("\n")[0]
             return None
