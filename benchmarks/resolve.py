@@ -1,8 +1,12 @@
 """Start-up of the commands beside `archspec cpu`, and how `resolve` scales."""
 
+import json
 import random
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+import yaml
 
 from archflags.isa.features import FEATURES
 from archflags.isa.levels import LEVELS
@@ -86,9 +90,77 @@ def scale():
     print_table("Large fleets", ("Fleet", "Text report", "JSON"), rows)
 
 
+def kubernetes_node(number):
+    """As kubectl prints one, in about 20 kB: mostly images, conditions and labels."""
+    flags = ["AESNI", "AVX", "AVX2", "FMA3", "HYPERVISOR", "LAHF", "MOVBE", "XSAVE"]
+    flags += [f"OTHER_{n}" for n in range(45 + number % 7)]
+    model = {"vendor_id": "Intel", "family": "6", "id": ("63", "79", "85")[number % 3]}
+    labels = {f"feature.node.kubernetes.io/cpu-cpuid.{flag}": "true" for flag in flags}
+    labels |= {f"feature.node.kubernetes.io/cpu-model.{key}": model[key] for key in model}
+    labels |= {f"example.com/label-{n}": f"value-{number}" for n in range(25)}
+    fields = ("lastHeartbeatTime", "lastTransitionTime", "message", "reason", "status", "type")
+    images = [[f"registry.example/app-{n}@sha256:{number:064}", f"app:{n}"] for n in range(36)]
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {
+            "annotations": {"nfd.node.kubernetes.io/feature-labels": ",".join(flags)},
+            "labels": labels,
+            "name": f"node-{number}",
+        },
+        "spec": {"podCIDR": "10.0.0.0/24", "providerID": f"k3s://node-{number}"},
+        "status": {
+            "conditions": [dict.fromkeys(fields, f"condition {n} of a node") for n in range(5)],
+            "images": [{"names": names, "sizeBytes": number} for names in images],
+            "nodeInfo": {"architecture": "amd64", "osImage": "Ubuntu 22.04.5 LTS"}
+            | {f"version{n}": "v1.31.6" for n in range(8)},
+        },
+    }
+
+
+def listings(count):
+    """The same number of hosts in each format that holds many in one file."""
+    nodes = {"apiVersion": "v1", "items": list(map(kubernetes_node, range(count))), "kind": "List"}
+    cpus = ("haswell", "icelake", "znver3")
+    instances = [{"InstanceId": f"i-{n}", "InstanceType": "m5.large"} for n in range(count)]
+    yield "kubectl.json", lambda: json.dumps(nodes, indent=4)
+    yield "kubectl.yaml", lambda: yaml.dump(nodes, Dumper=yaml.CSafeDumper)
+    yield "ec2.json", lambda: json.dumps({"Reservations": [{"Instances": instances}]})
+    rows = [(f"node{n}", cpus[n % 3]) for n in range(count)]
+    yield "slurm.conf", lambda: "".join(f"NodeName={n} Features=ib,{cpu}\n" for n, cpu in rows)
+    yield "hosts.csv", lambda: "name,cpu\n" + "".join(f"{n},{cpu}\n" for n, cpu in rows)
+
+
+def write_listings(count):
+    paths = []
+    for name, text in listings(count):
+        paths.append(workspace("resolve") / f"{count}-{name}")
+        if not paths[-1].exists():
+            paths[-1].write_text(text())
+    return paths
+
+
+def inventories():
+    # A child's peak memory starts at its parent's, so the listings are made in another process.
+    with ProcessPoolExecutor(1) as maker:
+        paths = [path for made in maker.map(write_listings, (1_250, 5_000)) for path in made]
+    costs = race({path: [ARCHFLAGS, "resolve", path] for path in paths}, rounds=3)
+    rows = [
+        (
+            path.name,
+            f"{path.stat().st_size / 1e6:.1f}",
+            *(f"{part:.2f}" for part in cost[:2]),
+            f"{cost.megabytes:.0f}",
+        )
+        for path, cost in costs.items()
+    ]
+    print_table("Inventories", ("Hosts and format", "File, MB", "s", "CPU s", "Memory, MB"), rows)
+
+
 def main():
     start_up()
     scale()
+    inventories()
 
 
 if __name__ == "__main__":

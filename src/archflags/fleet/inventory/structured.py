@@ -26,7 +26,7 @@ _HEAD = 256 * 1024
 _JSON_START = r'(?m)^[ \t]*(?:(\S+) \| [A-Z]+!? => )?(?=\{\s*["}]|\[\s*[\[\]{])'
 # Most of a Kubernetes node, and nothing about its CPU. YAML's parser would take ten times as long.
 _BULKY_BLOCK = (
-    r"\n( +)(?:- )?(?:annotations|managedFields|images|conditions|addresses|allocatable|capacity)"
+    r"\n( +)(?:annotations|managedFields|images|conditions|addresses|allocatable|capacity)"
     r":(?:\n\1[ -].*|\n(?=\n))+"
 )
 
