@@ -9,7 +9,6 @@ from archflags.catalog.architectures import OtherArchitectureError
 from archflags.errors import ArchflagsError
 from archflags.fleet.document import Node
 from archflags.fleet.fields import as_items, as_mapping, as_text, read, read_words
-from archflags.fleet.patterns import NoMatchError as NoMatchError
 from archflags.fleet.patterns import Patterns
 from archflags.fleet.records import HostRecord
 from archflags.isa.features import ALWAYS, Features, feature_named

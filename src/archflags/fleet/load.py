@@ -182,7 +182,11 @@ def _inventory_fleet(path: Path, data: bytes | None) -> Fleet | None:
 
 
 def _read(path: Path) -> Fleet:
-    data = None if path.is_dir() else read_bytes(path, MOST_INVENTORY_BYTES)
+    if os.path.exists(path / "fleet.yaml"):
+        raise ArchflagsError(
+            "it is a folder", f"Give the path of its fleet file: {path / 'fleet.yaml'}."
+        )
+    data = None if os.path.isdir(path) else read_bytes(path, MOST_INVENTORY_BYTES)
     # Most fleet files say what they are at once, and need no reader of inventories loaded.
     is_fleet_file = data and re.search(_HOSTS_KEY, data[:_HEAD])
     if not is_fleet_file and (fleet := _inventory_fleet(path, data)):

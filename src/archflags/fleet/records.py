@@ -17,7 +17,7 @@ from archflags.catalog.lookup import cpu_named
 from archflags.errors import ArchflagsError
 from archflags.fleet.model import Host, SetAside
 from archflags.isa.features import Features, in_table_order, usable
-from archflags.isa.levels import Level
+from archflags.isa.levels import LEVELS, V2, Level
 from archflags.text import shortened_list
 
 T = TypeVar("T")
@@ -175,6 +175,8 @@ def _of_flags(line: str) -> Host:
         notes.append(
             f"its flags lack what {shortened_list(idle)} would need, so that does not count"
         )
+    elif "sse4.2" in features and (lacking := in_table_order(LEVELS[V2] - features)):
+        notes.append(f"its flags may be partial: they have sse4.2, but no {', '.join(lacking)}")
     return Host(
         "", features, features, "flags", virtual="hypervisor" in line.lower(), notes=tuple(notes)
     )

@@ -62,8 +62,9 @@ def test_the_tree_the_cache_and_the_output_of_real_ansible(tmp_path):
         },
         yaml.dump(facts()),
         f"web | SUCCESS => {json.dumps({'ansible_facts': facts()})}",
+        f'TASK [debug]\nok: [web] => {json.dumps({"msg": facts()})}\nok: [web] => {{"msg": ""}}',
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_the_model_counts_on_bare_metal_however_the_facts_are_wrapped(tmp_path, listing):
     (host,) = listed(tmp_path, listing, name="web").hosts

@@ -68,12 +68,13 @@ def test_the_report_says_what_was_inferred_and_a_false_flag_does_not_count(tmp_p
         (node("n", discovered(SKYLAKE_SP, 250)), "model 250 is unknown"),
         (node("n", discovered(f"{EVERY_CPU} HYPERVISOR", 85)), "hides the AVX"),
         (node("n", discovered(HASWELL, 107, 15, "AMD")), "do not agree"),
+        (node("n", discovered(f"{EVERY_CPU} HYPERVISOR", 85), "m5.large"), "hides the AVX"),
         (node("n", kind="rke2"), "'rke2' is unknown"),
         (node("n", kind="m5.large", providerID="openstack:///1"), "'m5.large' is unknown"),
         (node("n", kind="m7g.large"), "'m7g.large' is unknown"),
         (node("n"), "no instance type"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_node_that_is_not_described_is_named(tmp_path, one, why):
     with pytest.raises(ArchflagsError, match=f"\n  n: .*{why}"):

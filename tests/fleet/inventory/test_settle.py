@@ -90,6 +90,7 @@ def test_ec2_as_yaml_or_through_a_query_and_never_one_page(tmp_path):
     for listing in (whole, yaml.dump(whole), [instances]):
         fleet = listed(tmp_path, listing)
         assert (levels(fleet), len(fleet.set_aside)) == ({"i-1": 4}, 1)
+    assert levels(listed(tmp_path, {"Reservations": []}, "- haswell")) == {"haswell": 3}
     with pytest.raises(ArchflagsError, match="one page"):
         listed(tmp_path, whole | {"NextToken": "abc"})
     instances[0]["InstanceType"] = "z99.large"

@@ -18,6 +18,9 @@ from archflags.fleet.inventory.structured import Document, at, list_at, text_at
 from archflags.fleet.pasted import shows_hypervisor
 from archflags.fleet.records import HostRecord
 
+# That of `setup`, and those of `debug`.
+_WRAPPERS = ("ansible_facts", "msg", "hostvars[inventory_hostname]")
+
 
 def _is_one_host(value: Any) -> bool:
     signs = ("ansible_", "discovered_interpreter", "processor", "unreachable", "__payload__", "msg")
@@ -35,12 +38,8 @@ def _by_host(name: str | None, document: Any, path: Path) -> Iterator[tuple[str,
     tables = [at(task, "hosts") for task in tasks] or [
         at(document, "_meta", "hostvars") or document
     ]
-    results: dict[str, Any] = {}
     for table in tables:
-        for host, result in table.items() if isinstance(table, dict) else ():
-            if host not in results or "processor" in _facts(result):
-                results[host] = result
-    yield from results.items()
+        yield from table.items() if isinstance(table, dict) else ()
 
 
 def _facts(result: Any) -> dict[str, Any]:
@@ -48,7 +47,8 @@ def _facts(result: Any) -> dict[str, Any]:
     if payload := text_at(result, "__payload__"):
         with suppress(ValueError, RecursionError):
             result = json.loads(payload)
-    facts = at(result, "ansible_facts") or result
+    wrapped = (at(result, key) for key in _WRAPPERS)
+    facts = next((value for value in wrapped if isinstance(value, dict)), result)
     pairs = facts.items() if isinstance(facts, dict) else ()
     return {key.removeprefix("ansible_"): value for key, value in pairs}
 
@@ -90,7 +90,7 @@ def _record(name: str, result: Any) -> HostRecord:
     release = f"{text_at(facts, 'distribution')} {text_at(facts, 'distribution_version')}"
     record = HostRecord(
         name,
-        os=release.strip() or None,
+        os=release.strip() if text_at(facts, "distribution") else None,
         architecture=other_architecture(
             text_at(facts, "architecture") or text_at(facts, "machine")
         ),
@@ -113,5 +113,10 @@ def _record(name: str, result: Any) -> HostRecord:
 
 
 def records(documents: list[Document], path: Path) -> Iterator[HostRecord]:
+    """A playbook reports on each host once for each task, and one of them gathered the facts."""
+    results: dict[str, Any] = {}
     for name, document in documents:
-        yield from (_record(*host) for host in _by_host(name, document, path))
+        for host, result in _by_host(name, document, path):
+            if host not in results or "processor" in _facts(result):
+                results[host] = result
+    return (_record(*pair) for pair in results.items())

@@ -42,7 +42,7 @@ def _records(text: str, files: list[Path]) -> tuple[str, Iterable[HostRecord]] |
         from archflags.fleet.inventory import libvirt
 
         return "libvirt", libvirt.records(text, files[0].stem)
-    if re.search(r"(?m)^[ \t]*(?:[\[{]|\S+ \| .*=> \{|[\"']?\w+[\"']?:(?:\s|$))", head):
+    if re.search(r"(?m)^[ \t]*(?:[\[{]|\S+ \| .{1,20}[=>]> \{|[\"']?\w+[\"']?:(?:\s|$))", head):
         from archflags.fleet.inventory.structured import structured_records
 
         if found := structured_records(text, files[0]):
@@ -52,7 +52,8 @@ def _records(text: str, files: list[Path]) -> tuple[str, Iterable[HostRecord]] |
     if re.search(r"(?im)^[ \t]*(NodeName|ClusterName|SlurmctldHost|ControlMachine)=", head):
         return "slurm", slurm.defined_nodes(text, files)
     # sinfo can print separators too, but no sheet has its heading for features.
-    if "AVAIL_FE" not in head and (rows := spreadsheet.records(text)) is not None:
+    is_sinfo = re.search(r"AVAIL_FE|NODELIST.{0,200}FEATURES", head)
+    if not is_sinfo and (rows := spreadsheet.records(text)) is not None:
         return "csv", rows
     nodes = sinfo.records(text)
     return None if nodes is None else ("slurm", nodes)
@@ -65,6 +66,8 @@ def decoded(data: bytes) -> str:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\x1b" in text:
         text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text)
+    if "```" in text:
+        text = re.sub(r"(?m)^```.*", "", text)
     return text.replace("\N{NO-BREAK SPACE}", " ")
 
 
@@ -79,7 +82,8 @@ def read_listing(path: Path, data: bytes) -> Listing | None:
         for record in found[1]:
             records.append(record)
             check_number_of_hosts(len(records))
-        if not records:
+        # Of a file for each of EC2's regions, some are rightly empty.
+        if not records and found[0] != "ec2":
             raise ArchflagsError("it lists no hosts", "Save the listing again, with no filter.")
     except ArchflagsError as error:
         raise error.at(path) from None

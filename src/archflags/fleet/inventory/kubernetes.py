@@ -57,13 +57,18 @@ def _record(node: Any) -> HostRecord:
     try:
         if host := host_by_labels(labels, instance):
             return record._replace(capture=host)
+        if instance:
+            return record._replace(instance=instance)
         doubt = f"the instance type {kind!r} is unknown" if kind else "there is no instance type"
         doubt += ", and no label of node-feature-discovery or KubeVirt"
     except ArchflagsError as error:
         doubt = error.cause
-    if instance:
-        return record._replace(instance=instance)
     return record._replace(doubt=doubt, labels=(kind, *map("=".join, labels.items())))
+
+
+def _is_a_node(item: Any) -> bool:
+    """The API leaves `kind` out of a list's items, and `kubectl get nodes,pods` mixes kinds."""
+    return text_at(item, "kind").lower() in ("", "node") or bool(at(item, "status", "nodeInfo"))
 
 
 def records(documents: list[Document], path: Path) -> Iterator[HostRecord]:
@@ -72,5 +77,5 @@ def records(documents: list[Document], path: Path) -> Iterator[HostRecord]:
     for _, document in documents:
         is_list = isinstance(document, dict) and "items" in document
         items = list_at(document, "items") if is_list else list_at(document) or [document]
-        if text_at(document, "kind") in ("", "List", "NodeList", "Node"):
-            yield from (_record(item) for item in items if text_at(item, "kind") in ("", "Node"))
+        if text_at(document, "kind").lower() in ("", "list", "nodelist", "node"):
+            yield from map(_record, filter(_is_a_node, items))

@@ -16,7 +16,7 @@ _HEADINGS = {
     "number": ("NODES",),
 }
 _SAVE_AGAIN = "Save it with no column widths: sinfo -N -o '%N %f'."
-_NO_ROW = r"\s*$|```|CLUSTER: |\S{0,100}( \S{1,100}\])?[$#>]( |$)"
+_NO_ROW = r"\s*$|[-|: ]+$|CLUSTER: |\S{0,100}( \S{1,100}\])?[$#>]( |$)"
 _MOST_TITLE_LINES = 50
 
 
@@ -33,7 +33,7 @@ def _columns(headings: list[str]) -> dict[str, int]:
 
 def _cells(row: str, heading_line: str, headings: list[str]) -> list[str]:
     if separator := re.search(r"[|;]", heading_line):
-        return [cell.strip() for cell in row.split(separator[0])]
+        return [cell.strip() for cell in row.removeprefix("|").split(separator[0])]
     cells = row.split(None, len(headings) - 1 if headings[-1] == "REASON" else -1)
     if len(cells) == len(headings):
         return cells

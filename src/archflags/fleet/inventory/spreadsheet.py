@@ -47,6 +47,8 @@ def _columns(row: list[str]) -> dict[str, int]:
 
 def _count(text: str) -> int:
     """`1.200` and `1 200` are thousands, since a count is whole. `40.0` is forty."""
+    if re.fullmatch(r"[0-9]([.,][0-9]+)?[eE]\+?0*[0-8]", text):
+        return count_in(str(round(float(text.replace(",", ".")))))
     return count_in(re.sub(r"[.,]00?$|[.,'\s](?=[0-9]{3}(?![0-9]))", "", text))
 
 

@@ -22,8 +22,11 @@ _SIGNS = {
     "slurm": r"\"(nodes|sinfo)\": ?\[",
 }
 _HEAD = 256 * 1024
-# Where a value starts a line, or follows Ansible's `host | SUCCESS =>`.
-_JSON_START = r'(?m)^[ \t]*(?:(\S+) \| [A-Z]+!? => )?(?=\{\s*["}]|\[\s*[\[\]{])'
+# Where a value starts a line, or follows Ansible's `host | SUCCESS =>` or `ok: [host] =>`.
+_JSON_START = (
+    r"(?m)^[ \t]*(?:(\S+) \| \w+!? [=>]> |\w+: \[([^\]\n]+)\](?:: \w+!)? => )?"
+    r'(?=\{\s*["}]|\[\s*[\[\]{])'
+)
 # Most of a Kubernetes node, and nothing about its CPU. YAML's parser would take ten times as long.
 _BULKY_BLOCK = (
     r"\n( +)(?:annotations|managedFields|images|conditions|addresses|allocatable|capacity)"
@@ -41,12 +44,12 @@ def _json_documents(text: str) -> Iterator[Document]:
         _check_between(text, position, start.start())
         try:
             value, position = decoder.raw_decode(text, start.end())
-            yield start[1], value
+            yield start[1] or start[2], value
             while text.startswith(("{", "["), position):
                 value, position = decoder.raw_decode(text, position)
                 yield None, value
         except json.JSONDecodeError as error:
-            hint = "It may be cut short: save the listing again."
+            hint = "It may be cut short or edited: save the listing again."
             raise ArchflagsError(f"not valid JSON: {error.msg}", hint, line=error.lineno) from None
         except (RecursionError, ValueError):
             raise ArchflagsError("its JSON is past Python's limits", "Check the path.") from None
@@ -73,7 +76,7 @@ def _plain(node: Node) -> Any:
 
 
 def _yaml_documents(text: str, tool: str) -> list[Document]:
-    text = re.sub(r"\A(?:[^\n]{0,200}[$#%>] (?:kubectl|oc|aws|cat) .*\n|```.*\n)", "\n", text)
+    text = re.sub(r"\A\s*[^\n]{0,200}[$#%>] (?:kubectl|oc|aws|cat) .*\n", "\n", text)
     if tool == "kubernetes":
         # kubectl prints a list's `kind` after its items.
         if "\nitems:" in text and "\nkind:" not in f"\n{text[:_HEAD]}{text[-_HEAD:]}":
