@@ -77,6 +77,25 @@ highest_glibcxx() {
         sort -t . -k 3n | sed -n '$s/GLIBCXX_/glibcxx: /p'
 }
 
+# The symbol versions that the libraries of glibc, GCC, zlib and OpenSSL define.
+versions() {
+    while read -r name families; do
+        library=$(printf '%s\n' "$paths" | grep "/$name\$" | head -n 1)
+        [ -r "$library" ] || continue
+        found=$(tr '\0' '\n' <"$library" | grep -aE "^($families)\$" | sort -u | tr '\n' ' ')
+        [ -z "$found" ] || echo "versions: $name ${found% }"
+    done <<'LIBRARIES'
+libc.so.6 GLIBC_([0-9.]+|ABI_[A-Z0-9_]+|PRIVATE)
+libstdc++.so.6 (GLIBCXX|CXXABI)_[A-Z0-9_.]+
+libgcc_s.so.1 GCC_[0-9.]+
+libgomp.so.1 G?(OMP|OACC)_(PLUGIN_)?[0-9.]+
+libgfortran.so.5 GFORTRAN_(C99_|F2C_)?[0-9.]+
+libz.so.1 ZLIB_[0-9.]+
+libssl.so.3 OPENSSL_[0-9.]+
+libcrypto.so.3 OPENSSL_[0-9.]+
+LIBRARIES
+}
+
 main() {
     # ldconfig is often outside a user's PATH.
     export LC_ALL=C PATH="$PATH:/sbin:/usr/sbin"
@@ -93,6 +112,7 @@ main() {
         echo "libc: $libc"
         paths=$(library_paths)
         highest_glibcxx
+        [ "${libc%% *}" = musl ] || versions
         # A part of the list would make the rest look missing.
         if [ "${libc%% *}" = musl ] || ldconfig -p >/dev/null; then
             echo 'libraries:'

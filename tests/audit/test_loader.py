@@ -2,8 +2,10 @@
 
 import pytest
 
+from archflags.audit.model import Outcome
+from archflags.fleet.load import load_fleet
 from support import archflags, fleet_file, need, run
-from support.binaries import V2, V4, build, host, outcome, verdicts, wheel
+from support.binaries import V2, V4, audited, build, host, outcome, verdicts, wheel
 
 BASE = {"libc.so.6", "libm.so.6", "libdl.so.2", "libgcc_s.so.1", "libstdc++.so.6"}
 CALLER = "int f(void); int g(void) { return f(); }\n"
@@ -37,8 +39,8 @@ def test_a_version_that_the_release_does_not_ship(tmp_path):
 
 def test_only_a_capture_proves_another_library_absent(tmp_path):
     user = needing(tmp_path, "libibverbs.so.1")
-    assert outcome(user, host(os="ubuntu-22.04")) == ((), ("libibverbs.so.1",))
-    assert outcome(user, captured("libibverbs.so.1")) == ((), ())
+    assert outcome(user, host(os="ubuntu-22.04")) == Outcome((), ("libibverbs.so.1",))
+    assert outcome(user, captured("libibverbs.so.1")) == Outcome(())
     found = outcome(user, captured())
     assert found.verdict == "fails" and "Install it on the host" in said(found)
 
@@ -85,6 +87,7 @@ def test_a_library_bundled_in_a_wheel(tmp_path, rpath, verdict):
 
 
 def versioned(tmp_path, soname, version):
+    tmp_path.mkdir(exist_ok=True)
     (tmp_path / "versions").write_text(f"{version} {{ global: f; }};")
     script = f"-Wl,--version-script,{tmp_path / 'versions'}"
     provider = library(tmp_path / "lib", soname, "int f(void) { return 1; }", script, "-nostdlib")
@@ -157,3 +160,66 @@ def test_the_isa_note(tmp_path):
     program = build(tmp_path / "program", "int main() {}", "-Wl,-z,x86-64-v3")
     hosts = [host(V2, os="debian-13"), host(V2), host(V4, os="debian-13")]
     assert verdicts(program, hosts) == ["fails", "likely-fails", "ok"]
+    # No flag of the compiler's takes away a note that the start files bring.
+    advice = said(outcome(program, hosts[0]))
+    assert "sysroot_linux-64=2.28" in advice and "archflags exec" not in advice
+
+
+@pytest.mark.parametrize(
+    ("soname", "version", "verdicts_there"),
+    [
+        ("libgcc_s.so.1", "GCC_12.0.0", "ok ok"),
+        ("libgcc_s.so.1", "GCC_13.0.0", "fails ok"),
+        ("libstdc++.so.6", "CXXABI_1.3.17", "fails fails"),
+        ("libstdc++.so.6", "CXXABI_1.3.99", "fails fails"),
+        ("libgomp.so.1", "OMP_5.1", "ok ok"),
+        ("libgomp.so.1", "OMP_5.2", "fails ok"),
+        ("libgfortran.so.5", "GFORTRAN_13", "fails ok"),
+        ("libcrypto.so.3", "OPENSSL_3.2.0", "fails ok"),
+        ("libc.so.6", "GLIBC_ABI_GNU2_TLS", "fails likely-fails"),
+        ("libc.so.6", "GLIBC_ABI_UNHEARD_OF", "unknown unknown"),
+    ],
+)
+def test_every_family_of_versions(tmp_path, soname, version, verdicts_there):
+    hosts = [host(os="debian-12"), host(os="debian-13")]
+    assert verdicts(versioned(tmp_path, soname, version), hosts) == verdicts_there.split()
+
+
+def test_a_capture_knows_the_versions_that_its_loader_does(tmp_path):
+    (tmp_path / "here.txt").write_text(archflags("probe").stdout)
+    (here,) = load_fleet(fleet_file(tmp_path, "hosts: [{capture: here.txt}]")).hosts
+    seen = set()
+    for version in ("OMP_4.5", "OMP_5.1", "OMP_5.2", "GOMP_4.0.7", "GOMP_PLUGIN_1.0"):
+        user = versioned(tmp_path, "libgomp.so.1", version)
+        loads = "not found" not in run("ldd", user).stdout
+        assert outcome(user, here).verdict == ("ok" if loads else "fails")
+        seen.add(loads)
+    assert seen == {True, False}
+
+
+def test_a_shipped_library_lacks_a_version(tmp_path):
+    user, shipped = versioned(tmp_path / "new", "liba.so", "A_2"), tmp_path / "old/lib/liba.so"
+    run(need("patchelf"), "--set-rpath", "$ORIGIN/../old/lib", user)
+    versioned(tmp_path / "old", "liba.so", "A_1")
+    assert f"needs A_2 (for f), which {shipped} lacks" in said(outcome(user, host()))
+
+
+def test_an_executable_stack(tmp_path):
+    hosts = [host(os="debian-12"), host(os="debian-13")]
+    stack = library(tmp_path, "libs.so", "int f(void) { return 1; }", "-Wl,-z,execstack")
+    flags = [stack, "-Wl,-rpath,$ORIGIN"]
+    assert verdicts(build(tmp_path / "m.so", MODULE, *flags), hosts) == ["ok", "fails"]
+    program = build(tmp_path / "app", "int f(void); int main() { return f(); }", *flags)
+    assert audited(program, stack, hosts=hosts).verdict == "ok"
+
+
+def test_packed_relocations(tmp_path):
+    source = "static int x; int *at = &x;"
+    user = build(tmp_path / "libx.so", source, "-nostdlib", "-Wl,-z,pack-relative-relocs")
+    hosts = [host(os=name) for name in ("alpine-3.16", "alpine-3.18", "debian-11", "debian-12")]
+    assert verdicts(user, hosts) == ["fails", "ok", "fails", "ok"]
+
+
+def test_a_missing_interpreter(tmp_path):
+    program = build(tmp_path / "app", "int main() {}", "-Wl,--dynamic-linker,/opt/none/ld.so")
+    assert verdicts(program, [host(os="debian-13"), host()]) == ["fails", "unknown"]

@@ -5,12 +5,12 @@ import zipfile
 
 import pytest
 
-from archflags.audit import wheels
+from archflags.audit.contents import limits
 from archflags.errors import ArchflagsError
 from support.binaries import LOOP, V1, audited, build, host, outcome, verdicts, wheel
 
 INIT = "void *PyInit_m(void) { return top; }\n"
-PICKS = "try:\n    from .m_avx2 import *\nexcept ImportError:\n    from .m import *\n"
+PICKS = "import cpuinfo\nif 'avx2' in flags:\n    from .m_avx2 import *\n"
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def test_a_wheel_without_native_code(tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "verdict"),
-    [(PICKS, "ok"), ("from .m_avx2 import *\n", "likely-fails"), ("", "likely-fails")],
+    [(PICKS, "ok"), ("from .m_avx2 import *\n", "likely-fails"), ("", "unknown")],
 )
 def test_a_variant_is_passed_over_only_if_something_chooses(tmp_path, plain, wide, source, verdict):
     members = {"p/__init__.py": source, "p/m.so": plain, "p/m_avx2.so": wide}
@@ -92,6 +92,6 @@ def test_a_wheel_past_the_ratio_is_refused(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MOST_MEMBERS", "MOST_BYTES"])
 def test_a_wheel_past_a_size_is_refused(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(wheels, limit, 1)
+    monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(ArchflagsError, match="over the limit"):
         audited(wheel(tmp_path / "p.whl", {"a": "a", "b": "b"}))

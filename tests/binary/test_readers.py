@@ -4,13 +4,13 @@ import re
 
 import pytest
 
+from archflags.audit.contents.tree import DiskTree
 from archflags.binary.archive import read_members
 from archflags.binary.arrays import dynamic_symbols
 from archflags.binary.dynamic import is_executable, read_dynamic
 from archflags.binary.file import ElfFile, ForeignError, MalformedError, open_elf
 from archflags.binary.instructions import decode_one, is_scalar_fma_from_memory
 from archflags.binary.notes import needed_level
-from archflags.binary.search import resolve_within
 from archflags.binary.symbols import function_at, read_relocations, read_symbols
 from archflags.binary.unwind import unwind_ranges
 from support import run
@@ -116,6 +116,6 @@ def test_links_resolve_inside_a_root(tmp_path):
         "loop": "loop",
     }.items():
         (tmp_path / link).symlink_to(target)
-    assert resolve_within(str(tmp_path), "/lib/a") == "/etc/b"
-    assert resolve_within(str(tmp_path), "/lib/../x") == "/usr/x"
-    assert resolve_within(str(tmp_path), "/loop") is None
+    assert DiskTree(str(tmp_path)).resolve("/lib/a") == "/etc/b"
+    assert DiskTree(str(tmp_path)).resolve("/lib/../x") == "/usr/x"
+    assert DiskTree(str(tmp_path)).resolve("/loop") == "/"

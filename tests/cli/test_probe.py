@@ -55,7 +55,7 @@ def test_it_holds_nothing_that_identifies_the_host(capture):
     labels = {line.partition(":")[0] for line in capture.splitlines() if line[0] != " "}
     assert labels <= {
         *("archflags capture", "architecture", "vendor_id", "cpu family", "model", "model name"),
-        *("flags", "os", "libc", "glibcxx", "libraries", "end of capture"),
+        *("flags", "os", "libc", "glibcxx", "versions", "libraries", "end of capture"),
     }
     assert socket.gethostname() not in capture.split()
 

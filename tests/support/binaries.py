@@ -20,9 +20,9 @@ def host(level=V4, os=None, libc=None, libraries=None, glibcxx=None, name=None):
     return Host(name or level, LEVELS[level], LEVELS[level], level, os=os, runtime=runtime)
 
 
-def audited(*paths, hosts=None):
-    fleet = Fleet(Path("fleet.yaml"), tuple(hosts or map(host, LEVELS)))
-    return audit(fleet, paths, progress=lambda _: None)
+def audited(*paths, hosts=None, ignore=(), **options):
+    fleet = Fleet(Path("fleet.yaml"), tuple(hosts or map(host, LEVELS)), ignore=ignore)
+    return audit(fleet, paths, progress=lambda _: None, **options)
 
 
 def verdicts(path, hosts=None):

@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import os
 import re
+import zlib
 from typing import NamedTuple
 
 import numpy as np
 
+from archflags.audit.contents.formats import BITCODE_MAGIC
+from archflags.audit.selectors import read_tiers
 from archflags.binary.archive import ARCHIVE_MAGIC, THIN_MAGIC, read_members
-from archflags.binary.arrays import dynamic_symbols, python_entries, static_symbols, table
+from archflags.binary.arrays import (
+    Array,
+    dynamic_symbols,
+    load_relocations,
+    python_entries,
+    static_symbols,
+    table,
+)
 from archflags.binary.dynamic import DT_VERSYM, Dynamic, is_executable, read_dynamic, table_offset
 from archflags.binary.file import (
     ET_DYN,
     ET_EXEC,
     ET_REL,
     MAGIC,
+    PF_X,
+    PT_GNU_STACK,
     SHF_EXECINSTR,
     SHT_NOBITS,
     Buffer,
@@ -25,12 +37,12 @@ from archflags.binary.file import (
 from archflags.binary.notes import needed_level
 from archflags.binary.symbols import STB_GLOBAL
 from archflags.errors import ArchflagsError
-from archflags.isa.levels import Level
+from archflags.isa.levels import Level, Target
 
 PROGRAM, LIBRARY, MODULE, OBJECTS = "program", "library", "Python module", "objects"
-NATIVE_MAGICS = (MAGIC, ARCHIVE_MAGIC, THIN_MAGIC)
-BITCODE_MAGIC = b"BC\xc0\xde"
+PYINSTALLER, APPIMAGE = "PyInstaller", "AppImage"
 
+_R_X86_64_IRELATIVE = 37
 _LINK_FIRST = "Audit the linked program or library."
 _LIBRARY_NAME = re.compile(rb"\0(lib[\w+.-]{1,80}?\.so)([.\d]*)(?=\0)")
 
@@ -49,6 +61,23 @@ class Needs(NamedTuple):
     opens: tuple[str, ...]
     #: What its ISA note asks for.
     level: Level | None = None
+    #: Whether it asks for an executable stack, outright or by saying nothing.
+    executes_stack: bool = False
+    #: Whether it has relocations that run an IFUNC's resolver.
+    resolves_ifuncs: bool = False
+    #: For one of our selectors: the name of each tier's build beside it, best first.
+    tiers: dict[Target, str] | None = None
+    #: What packed further files into it: PYINSTALLER or APPIMAGE.
+    packer: str | None = None
+
+    @property
+    def libc(self) -> str | None:
+        """`glibc` or `musl`, if it shows which it was built for."""
+        names = [self.interpreter or "", *self.dynamic.needed]
+        if any("musl" in name or name == "libc.so" for name in names):
+            return "musl"
+        is_glibc = any("ld-linux" in name or name in ("libc.so.6", "libm.so.6") for name in names)
+        return "glibc" if is_glibc else None
 
 
 def read_objects(path: str, name: str) -> list[tuple[str | None, ElfFile]]:
@@ -122,6 +151,12 @@ def _object_needs(objects: list[ElfFile]) -> Needs:
     )
 
 
+def _packer(elf: ElfFile) -> str | None:
+    if bytes(elf.data[8:10]) == b"AI":
+        return APPIMAGE
+    return PYINSTALLER if elf.section("pydata") else None
+
+
 def read_needs(path: str, name: str) -> Needs:
     objects = read_objects(path, name)
     if len(objects) != 1 or objects[0][0] is not None or objects[0][1].type == ET_REL:
@@ -143,11 +178,32 @@ def read_needs(path: str, name: str) -> Needs:
     }
     kind = MODULE if len(python_entries(elf, symbols, names)) else LIBRARY
     opens = _opened([elf]) if "dlopen" in imports else ()
-    return Needs(
+    stack = elf.segment(PT_GNU_STACK)
+    needs = Needs(
         PROGRAM if is_executable(elf, dynamic) else kind,
         dynamic,
         elf.interpreter,
         imports,
         opens,
         needed_level(elf),
+        executes_stack=stack is None or bool(stack.flags & PF_X),
+        tiers=read_tiers(elf, dynamic, imports),
+        packer=_packer(elf),
     )
+    # Only musl's loader minds, and a large library has millions of relocations.
+    if needs.libc == "musl":
+        kinds = load_relocations(elf, dynamic.tags)["type"]
+        return needs._replace(resolves_ifuncs=bool((kinds == _R_X86_64_IRELATIVE).any()))
+    return needs
+
+
+def symbol_hash(name: str) -> int:
+    return zlib.crc32(name.encode())
+
+
+def read_exports(path: str) -> Array:
+    """The sorted `symbol_hash` of each export: all the names in an image would fill the memory."""
+    elf = ElfFile(map_file(path), path)
+    symbols, names = dynamic_symbols(elf, read_dynamic(elf).tags)
+    places = symbols["name"][symbols["section"] != 0].tolist()
+    return np.sort(np.array([symbol_hash(elf.string(names + at)) for at in places], np.uint32))

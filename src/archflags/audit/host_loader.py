@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from archflags.audit.linkage import WITHIN_MUSL
+from archflags.audit.own_loader import OwnLoader
 from archflags.catalog.systems import Span, System, find_system
 from archflags.fleet.model import Host
 from archflags.text import parse_version
@@ -13,8 +16,6 @@ from archflags.text import parse_version
 _RUNTIME = re.compile(
     r"(ld-linux-x86-64|ld-musl-x86_64|libc\.musl-x86_64|linux-vdso|lib(c|m|dl|rt|util|pthread|resolv|gcc_s|stdc\+\+))\.so[.\d]*"
 )
-#: musl's loader answers to these names itself.
-_WITHIN_MUSL = re.compile(r"lib(c|m|dl|rt|util|pthread|xnet)\..*")
 
 
 def is_runtime(library: str) -> bool:
@@ -28,12 +29,22 @@ def _exactly(version: str | None) -> Span | None:
 
 class HostLoader(NamedTuple):
     #: `glibc` or `musl`.
-    libc: str | None
-    libc_version: Span | None
-    glibcxx: Span | None
+    libc: str | None = None
+    libc_version: Span | None = None
+    glibcxx: Span | None = None
     #: Every library that the host has, if it was captured.
-    libraries: frozenset[str] | None
-    system: System | None
+    libraries: frozenset[str] | None = None
+    system: System | None = None
+    #: Every symbol version of the libraries for which a capture lists them.
+    versions: Mapping[str, frozenset[str]] = {}
+    #: For an image or a root, which needs nothing of the host.
+    is_own: bool = False
+
+    @classmethod
+    def within(cls, loader: OwnLoader | None) -> HostLoader:
+        """Whatever the search did not find in an image, it does not have."""
+        version = Span(loader.version, loader.version) if loader and loader.version else None
+        return cls(loader.libc if loader else None, version, libraries=frozenset(), is_own=True)
 
     @classmethod
     def of(cls, host: Host) -> HostLoader | None:
@@ -48,10 +59,13 @@ class HostLoader(NamedTuple):
             glibcxx=_exactly(seen.glibcxx) or (system.glibcxx if system else None),
             libraries=seen.libraries,
             system=system,
+            versions=dict(seen.versions),
         )
 
     @property
     def subject(self) -> str:
+        if self.is_own:
+            return "the image"
         return self.system.name if self.system and self.libraries is None else "the host"
 
     def versions_of(self, library: str) -> list[str]:
@@ -64,8 +78,10 @@ class HostLoader(NamedTuple):
 
     def has(self, library: str) -> bool | None:
         """None where only a capture could tell."""
-        if self.libc == "musl" and _WITHIN_MUSL.fullmatch(library):
+        if self.libc == "musl" and WITHIN_MUSL.fullmatch(library):
             return True
+        if self.is_own:
+            return False
         if self.libraries is not None:
             return library in self.libraries or library.startswith(("ld-", "linux-vdso"))
         shipped = self.versions_of(library)

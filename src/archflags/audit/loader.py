@@ -9,44 +9,22 @@ from archflags.audit.binary import MODULE, OBJECTS, PROGRAM, Needs
 from archflags.audit.host_loader import HostLoader
 from archflags.audit.linkage import External
 from archflags.audit.model import FAILS, LIKELY_FAILS, OK, UNKNOWN, Finding, Kind
-from archflags.catalog.systems import Span
+from archflags.binary.dynamic import DT_RELR
 from archflags.fleet.model import Host
 from archflags.isa.levels import LEVELS
-from archflags.text import parse_version, shortened_list, show_version
+from archflags.text import shortened_list, show_version
 
-_DL_FUNCTIONS = frozenset(
+DL_FUNCTIONS = frozenset(
     {"dlopen", "dlclose", "dlsym", "dlvsym", "dlerror", "dladdr", "dladdr1", "dlinfo", "dlmopen"}
 )
 _SHIP_IT = "ship it with the file (for a wheel: auditwheel repair)"
-_DL_JOINED_LIBC = (2, 34)
-#: Symbol versions that came with a GLIBC or GLIBCXX version of another number.
-_CAME_WITH = {
-    "GLIBC_ABI_DT_RELR": "GLIBC_2.36",
-    "CXXABI_1.3.8": "GLIBCXX_3.4.20",
-    "CXXABI_1.3.9": "GLIBCXX_3.4.21",
-    "CXXABI_1.3.10": "GLIBCXX_3.4.22",
-    "CXXABI_1.3.11": "GLIBCXX_3.4.23",
-    "CXXABI_1.3.12": "GLIBCXX_3.4.26",
-    "CXXABI_1.3.13": "GLIBCXX_3.4.29",
-    "CXXABI_1.3.14": "GLIBCXX_3.4.31",
-    "CXXABI_1.3.15": "GLIBCXX_3.4.33",
-}
+_DL_JOINED_LIBC, _STACK_STAYS_SINCE = (2, 34), (2, 41)
+_RELR_SINCE = {"glibc": (2, 36), "musl": (1, 2, 4)}
 _ONLY_IN_GLIBC = re.compile(r"__\w+_chk|__isoc23_\w+|gnu_get_libc_\w+|backtrace\w*|__\w+_finite")
 
 
-def _libc_of(needs: Needs) -> str | None:
-    names = [needs.interpreter or "", *needs.dynamic.needed]
-    if any("musl" in name or name == "libc.so" for name in names):
-        return "musl"
-    return (
-        "glibc"
-        if any("ld-linux" in name or name in ("libc.so.6", "libm.so.6") for name in names)
-        else None
-    )
-
-
 def wrong_libc(needs: Needs, host: HostLoader) -> Finding | None:
-    libc = _libc_of(needs)
+    libc = needs.libc
     if libc is None or host.libc in (None, libc):
         return None
     cause = f"built for {libc}, but {host.subject} has {host.libc}"
@@ -67,45 +45,61 @@ def wrong_libc(needs: Needs, host: HostLoader) -> Finding | None:
     return Finding(FAILS if certain else LIKELY_FAILS, cause, remedy, kind=Kind.LOADER)
 
 
-def _too_new(
-    needs: Needs, asked: list[str], family: str, offered: Span | None, subject: str
-) -> Finding | None:
-    numbers = {
-        name: parse_version(known)
-        for name in asked
-        if re.fullmatch(rf"{family}_[\d.]+", known := _CAME_WITH.get(name, name))
-    }
-    newest = max(numbers, key=lambda name: (numbers[name], name not in _CAME_WITH), default=None)
-    if offered is None or newest is None or numbers[newest] <= offered.first:
+def missing_interpreter(path: str, host: HostLoader | None, *, is_here: bool) -> Finding:
+    """For a program that names a loader of its own. `is_here`: this machine has that file."""
+    if host and host.is_own:
+        remedy = "Use a base image that has it, or link the program statically."
+        return Finding(FAILS, f"its loader {path} is not in the image", remedy, kind=Kind.LOADER)
+    verdict = UNKNOWN if host is None else LIKELY_FAILS if is_here else FAILS
+    cause = f"its loader {path} is neither a system's own, nor shipped with it"
+    remedy = "Install that on the host, or name the system's with `patchelf --set-interpreter`."
+    return Finding(verdict, cause, remedy, kind=Kind.LOADER)
+
+
+def bad_relocations(needs: Needs, host: HostLoader) -> Finding | None:
+    """A static program relocates itself, and so needs nothing of the loader."""
+    if needs.kind == PROGRAM and not needs.interpreter:
         return None
-    symbols = [symbol for symbol, version in needs.imports.items() if version == newest]
-    wanted = f"needs {newest}" + (f" (for {shortened_list(symbols, 3)})" if symbols else "")
-    remedy = "Build it on a system no newer than the host's, such as a manylinux image"
-    if family == "GLIBCXX":
-        remedy = (
-            "Link it with -static-libstdc++, or build it with a compiler no newer than the host's"
-        )
-    elif not _DL_FUNCTIONS.isdisjoint(symbols):
-        remedy += ", and link it with -ldl there"
-    verdict, cause = FAILS, f"{wanted}, but {subject} has {family}_{show_version(offered.first)}"
-    if numbers[newest] <= offered.last:
-        verdict, cause = LIKELY_FAILS, f"{wanted}, which only some updates of {subject} have"
-    return Finding(verdict, cause, f"{remedy}.", topic=newest, kind=Kind.SYMBOL_VERSION)
+    if needs.resolves_ifuncs and host.libc == "musl":
+        cause = "uses IFUNC, which musl's loader lacks"
+        return Finding(FAILS, cause, "Build it without `target_clones`.", kind=Kind.LOADER)
+    if DT_RELR not in needs.dynamic.tags or not host.libc or not host.libc_version:
+        return None
+    asked = {need.version for need in needs.dynamic.versions}
+    cause = "has packed relocations (DT_RELR)"
+    if host.libc_version.last < _RELR_SINCE[host.libc]:
+        version = show_version(host.libc_version.last)
+        cause += f", which {host.libc} {version} of {host.subject} does not apply"
+    elif host.libc == "glibc" and asked and "libc.so.6" in needs.dynamic.needed:
+        cause += " without the version GLIBC_ABI_DT_RELR, which glibc insists on"
+    else:
+        return None
+    # With that version, the check of symbol versions has the say.
+    if host.libc == "glibc" and "GLIBC_ABI_DT_RELR" in asked:
+        return None
+    remedy = "Link it without -z pack-relative-relocs and --pack-dyn-relocs."
+    return Finding(FAILS, cause, remedy, kind=Kind.LOADER)
 
 
-def new_versions(needs: Needs, host: HostLoader, external: Container[str]) -> Iterator[Finding]:
-    """Only the libraries in `external` come from the host. musl's loader ignores versions."""
-    asked = [need.version for need in needs.dynamic.versions if need.library in external]
-    for family, offered in (("GLIBC", host.libc_version), ("GLIBCXX", host.glibcxx)):
-        if host.libc != "musl" and (
-            finding := _too_new(needs, asked, family, offered, host.subject)
-        ):
-            yield finding
+def executable_stack(needs: Needs, host: HostLoader) -> Finding | None:
+    """For a library that is opened at run time."""
+    version = host.libc_version if host.libc == "glibc" else None
+    if not (needs.executes_stack and version and version.first >= _STACK_STAYS_SINCE):
+        return None
+    cause = "asks for an executable stack, which dlopen refuses from glibc 2.41 on"
+    remedy = "Link it with -z noexecstack, or run `patchelf --clear-execstack` on it."
+    return Finding(FAILS, cause, remedy, kind=Kind.LOADER)
+
+
+def undefined_symbols(names: list[str], verdict: str) -> Finding:
+    cause = f"uses {shortened_list(names, 3)}, which nothing that it loads defines"
+    remedy = "Link it with the libraries that it ships with, and with -z defs to see the cause."
+    return Finding(verdict, cause, remedy, kind=Kind.LOADER)
 
 
 def without_libdl(needs: Needs, host: HostLoader, external: Container[str]) -> Finding | None:
     """A symbol with a version came from a library that the linker saw, so it is not meant here."""
-    used = sorted(name for name in _DL_FUNCTIONS if needs.imports.get(name) == "")
+    used = sorted(name for name in DL_FUNCTIONS if needs.imports.get(name) == "")
     old = host.libc == "glibc" and host.libc_version and host.libc_version.first < _DL_JOINED_LIBC
     # Python has loaded libdl before any of its modules.
     if not used or not old or "libdl.so.2" in external or needs.kind == MODULE:
@@ -149,7 +143,7 @@ def missing_library(library: External, host: HostLoader, stray: str | None) -> F
     name, versions = library.name, host.versions_of(library.name)
     cause = f"needs {name}, which {host.subject} does not have"
     if stray:
-        cause += f"; {stray} is not on its RUNPATH"
+        cause = f"needs {name}, and {stray} is not on its RUNPATH"
         return Finding(
             LIKELY_FAILS,
             cause,
@@ -157,12 +151,14 @@ def missing_library(library: External, host: HostLoader, stray: str | None) -> F
             kind=Kind.MISSING_LIBRARY,
         )
     remedy = f"Install it on the host, or {_SHIP_IT}."
+    if host.is_own:
+        remedy = "Install the package that has it in the image."
     if versions:
         cause += f" (it has {shortened_list(versions, 2)})"
         remedy = f"Rebuild against {versions[-1]}, or {_SHIP_IT}."
     if library.elsewhere:
         # Wheels for CUDA point into each other's folders.
-        verdict = UNKNOWN if "ORIGIN" in library.elsewhere and not versions else LIKELY_FAILS
+        verdict = UNKNOWN if "$" in library.elsewhere and not versions else LIKELY_FAILS
         return Finding(
             verdict,
             f"{cause}, unless it lies in {library.elsewhere}",
@@ -170,6 +166,13 @@ def missing_library(library: External, host: HostLoader, stray: str | None) -> F
             kind=Kind.MISSING_LIBRARY,
         )
     return Finding(FAILS, cause, remedy, kind=Kind.MISSING_LIBRARY)
+
+
+def uncached_library(name: str, folder: str, *, has_cache: bool) -> Finding:
+    """With no cache at all, the tree may not be in its final state."""
+    cause = f"needs {name}, which is in {folder} but not in /etc/ld.so.cache"
+    remedy = "Run ldconfig after installing it: the loader does not read ld.so.conf."
+    return Finding(LIKELY_FAILS if has_cache else UNKNOWN, cause, remedy, kind=Kind.MISSING_LIBRARY)
 
 
 def level_note(needs: Needs, host: Host, offers: HostLoader | None) -> Finding | None:
@@ -184,9 +187,12 @@ def level_note(needs: Needs, host: Host, offers: HostLoader | None) -> Finding |
     cause = (
         f"needs {shortened_list(sorted(missing))}: its ISA note asks the loader for {needs.level}"
     )
-    return Finding(
-        FAILS if enforced else LIKELY_FAILS,
-        cause,
-        "Rebuild it under `archflags exec`.",
-        kind=Kind.LEVEL,
+    # No -march writes this note, so building again with another would not remove it.
+    remedy = (
+        "Unless it was linked with -z x86-64-vN, the note comes from the toolchain's start files. "
+        "Use a sysroot or toolchain for older CPUs (conda-forge: sysroot_linux-64=2.28 or older)."
     )
+    if offers and offers.is_own and needs.dynamic.soname in ("libc.so.6", "ld-linux-x86-64.so.2"):
+        remedy = "Use a base image whose distribution supports this CPU."
+    verdict = FAILS if enforced else LIKELY_FAILS
+    return Finding(verdict, cause, remedy, topic="ISA note", kind=Kind.LEVEL)

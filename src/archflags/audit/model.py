@@ -64,6 +64,10 @@ class Finding(NamedTuple):
     #: What it has in common with other files' findings, which a report then shows only once.
     topic: str | None = None
     kind: Kind = Kind.INSTRUCTIONS
+    #: Its file is under `audit.ignore`.
+    ignored: bool = False
+    #: Its file has a result of its own in this audit, where the fault is counted.
+    inherited: bool = False
 
     def at_most(self, verdict: str) -> Finding:
         return self._replace(verdict=min(self.verdict, verdict, key=VERDICTS.index))
@@ -80,30 +84,70 @@ class Outcome(NamedTuple):
     findings: tuple[Finding, ...]
     #: Libraries that the host must provide, of which we cannot tell whether it does.
     needs: tuple[str, ...] = ()
+    #: The tiers that the host picks, if the file is or holds selectors.
+    tiers: tuple[str, ...] = ()
+    #: The libraries that it loads, and whose faults are reported as their own.
+    blocked_by: tuple[str, ...] = ()
+    #: False where the file belongs to a platform of an image that the host does not get.
+    applies: bool = True
 
     @property
     def verdict(self) -> str:
+        """Without the findings under `audit.ignore`."""
+        return worst(finding.verdict for finding in self.findings if not finding.ignored)
+
+    @property
+    def full_verdict(self) -> str:
         return worst(finding.verdict for finding in self.findings)
+
+
+def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Worst first, the ignored last, and each statement once."""
+    once: dict[str, Finding] = {}
+    for finding in sorted(findings, key=lambda one: (one.ignored, -VERDICTS.index(one.verdict))):
+        once.setdefault(finding.statement, finding)
+    return tuple(once.values())
 
 
 class Result(NamedTuple):
     file: str
     #: One for each kind of host.
     outcomes: tuple[Outcome, ...]
+    #: The installed package that it belongs to. Looked up only where something is wrong.
+    package: str | None = None
+    #: In an image, its layer: `layer 3 (COPY app /app)`.
+    layer: str | None = None
 
     @property
     def verdict(self) -> str:
         return worst(outcome.verdict for outcome in self.outcomes)
 
 
+class Start(NamedTuple):
+    """Whether the entry point of an image starts."""
+
+    image: str
+    platform: str
+    command: tuple[str, ...]
+    #: One for each kind of host. `audit.ignore` does not make it start.
+    outcomes: tuple[Outcome, ...]
+    #: It is a script, of which only the interpreter and the programs that it names were judged.
+    is_script: bool = False
+
+
 class Audit(NamedTuple):
     #: The hosts, grouped by all that can change a verdict.
     kinds: tuple[tuple[Host, ...], ...]
     results: tuple[Result, ...]
-    #: The files in folders that hold no native code.
+    #: The files in folders and images that hold no native code.
     skipped: int
     #: What was wrong with each file that could not be read.
     errors: tuple[str, ...]
+    starts: tuple[Start, ...] = ()
+    #: The patterns of `audit.ignore` that match no audited file.
+    idle_patterns: tuple[str, ...] = ()
+    #: Whether any file is left to the hosts' loaders, which those in an image are not.
+    uses_hosts: bool = True
 
     @property
     def verdict(self) -> str:

@@ -14,42 +14,15 @@ from archflags.audit.bundle import Binary, Bundle
 from archflags.audit.code.heuristics import alternatives, family_of, isa_words
 from archflags.audit.code.wording import VERIFY_IT
 from archflags.audit.instructions import Judgement
-from archflags.audit.model import FAILS, OK, UNKNOWN, Finding
+from archflags.audit.model import OK, UNKNOWN, Finding
 from archflags.binary.file import map_file
 from archflags.isa.features import Features
-from archflags.isa.levels import LEVELS, level_named
-from archflags.text import grouped, shortened_list
+from archflags.text import grouped
 
 _PASSED_OVER = Finding(OK, "taken to be a build for other CPUs, which this host never loads")
 _ASKS_CPU = re.compile(alternatives("source-check"))
 #: How many files near a build are searched for its name.
 _MOST_OPENERS = 32
-
-
-def never_loaded(bundle: Bundle, cpu: Features) -> set[str]:
-    """The files in tiers of fleet wheels, and in glibc-hwcaps, that this CPU passes over."""
-    passed = set()
-    for tiers in bundle.manifests:
-        chosen = next((files for tier, files in tiers.items() if tier.features <= cpu), [])
-        passed |= set().union(*tiers.values()) - set(chosen)
-    for binary in bundle.binaries:
-        level = re.search(r"/glibc-hwcaps/(x86-64-v[234])/[^/]+$", binary.location)
-        if level and len(bundle.binaries) > 1 and not LEVELS[level_named(level[1])] <= cpu:
-            passed.add(binary.location)
-    return passed
-
-
-def below_baseline(bundle: Bundle, cpu: Features, binary: Binary) -> Finding | None:
-    """For a file in the lowest tier of a fleet wheel: the finding if the CPU lacks even that."""
-    for tiers in bundle.manifests:
-        baseline = list(tiers)[-1]
-        if binary.location in tiers[baseline] and (missing := baseline.features - cpu):
-            names = shortened_list(sorted(missing))
-            cause = f"needs {names}: the lowest tier of the wheel is {baseline.name}"
-            return Finding(
-                FAILS, cause, "Add the host to the fleet, and run `archflags wheel` again."
-            )
-    return None
 
 
 class _Name(NamedTuple):

@@ -11,6 +11,7 @@ DT_INIT, DT_SONAME, DT_RPATH, DT_JMPREL, DT_INIT_ARRAY, DT_INIT_ARRAYSZ = 12, 14
 DT_FINI_ARRAY, DT_FINI_ARRAYSZ = 26, 28
 DT_RUNPATH, DT_GNU_HASH, DT_VERSYM = 29, 0x6FFFFEF5, 0x6FFFFFF0
 DT_RELR, DT_FLAGS_1, DT_VERNEED, DT_VERNEEDNUM = 36, 0x6FFFFFFB, 0x6FFFFFFE, 0x6FFFFFFF
+DT_VERDEF = 0x6FFFFFFC
 
 _DF_1_PIE = 0x8000000
 _VER_FLG_WEAK = 2
@@ -34,6 +35,8 @@ class Dynamic(NamedTuple):
     runpath: tuple[str, ...] = ()
     #: The symbol versions without which the loader refuses the file.
     versions: tuple[VersionNeed, ...] = ()
+    #: The symbol versions that it offers to others.
+    defined: frozenset[str] = frozenset()
 
 
 def table_offset(elf: ElfFile, tags: dict[int, int], tag: int) -> int:
@@ -58,13 +61,25 @@ def _version_needs(elf: ElfFile, tags: dict[int, int], names: int) -> list[Versi
             flags, number, name, step = elf.unpack("<4xHHII", at, what)
             if not flags & _VER_FLG_WEAK:
                 needs.append(
-                    VersionNeed(elf.string(names + library), elf.string(names + name), number)
+                    VersionNeed(elf.path(names + library), elf.string(names + name), number)
                 )
             at += step
         if not following:
             break
         offset += following
     return needs
+
+
+def _defined_versions(elf: ElfFile, tags: dict[int, int], names: int) -> frozenset[str]:
+    what, defined = "the table of symbol versions", set()
+    offset = table_offset(elf, tags, DT_VERDEF)
+    for _ in range(_MOST_ENTRIES):
+        first, following = elf.unpack("<12xII", offset, what)
+        defined.add(elf.string(names + elf.unpack("<I", offset + first, what)[0]))
+        if not following:
+            break
+        offset += following
+    return frozenset(defined)
 
 
 def read_dynamic(elf: ElfFile) -> Dynamic:
@@ -84,7 +99,7 @@ def read_dynamic(elf: ElfFile) -> Dynamic:
     names = table_offset(elf, tags, DT_STRTAB)
 
     def strings(wanted: int) -> list[str]:
-        return [elf.string(names + value) for tag, value in entries if tag == wanted]
+        return [elf.path(names + value) for tag, value in entries if tag == wanted]
 
     def folders(wanted: int) -> tuple[str, ...]:
         return tuple(folder for path in strings(wanted) for folder in path.split(":") if folder)
@@ -96,6 +111,7 @@ def read_dynamic(elf: ElfFile) -> Dynamic:
         rpath=folders(DT_RPATH),
         runpath=folders(DT_RUNPATH),
         versions=tuple(_version_needs(elf, tags, names)) if DT_VERNEED in tags else (),
+        defined=_defined_versions(elf, tags, names) if DT_VERDEF in tags else frozenset(),
     )
 
 

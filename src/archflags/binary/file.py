@@ -23,7 +23,7 @@ SHT_DYNSYM, SHT_INIT_ARRAY, SHT_GROUP, SHT_SYMTAB_SHNDX = 11, 14, 17, 18
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR = 1, 2, 4
 SHN_XINDEX = 0xFFFF
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_GNU_EH_FRAME = 1, 2, 3, 4, 0x6474E550
-PT_GNU_RELRO = 0x6474E552
+PT_GNU_STACK, PT_GNU_RELRO = 0x6474E551, 0x6474E552
 PF_X, PF_W = 1, 2
 
 _LONGEST_NAME = 1 << 16
@@ -133,12 +133,17 @@ class ElfFile:
         found = self._buffer.find(needle, self._start + min(offset, end), self._start + end)
         return found if found < 0 else found - self._start
 
+    def _bytes_at(self, offset: int) -> memoryview:
+        end = self.find(b"\0", offset, offset + _LONGEST_NAME)
+        return self.span(offset, _LONGEST_NAME, "a name") if end < 0 else self.data[offset:end]
+
     def string(self, offset: int) -> str:
         """The C string at a file offset."""
-        end = self.find(b"\0", offset, offset + _LONGEST_NAME)
-        if end < 0:
-            return as_text(self.span(offset, _LONGEST_NAME, "a name"))
-        return as_text(self.data[offset:end])
+        return as_text(self._bytes_at(offset))
+
+    def path(self, offset: int) -> str:
+        """As `string`, but spelt as Python spells a file's name that is not UTF-8."""
+        return str(self._bytes_at(offset), "utf-8", "surrogateescape")
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -204,7 +209,7 @@ class ElfFile:
     @property
     def interpreter(self) -> str | None:
         segment = self.segment(PT_INTERP)
-        return self.string(segment.offset) if segment and segment.file_size else None
+        return self.path(segment.offset) if segment and segment.file_size else None
 
 
 def map_file(path: str | os.PathLike[str]) -> Buffer:

@@ -1,14 +1,10 @@
-"""Finding the libraries of a file within a root, as ld.so(8) does.
-
-LD_LIBRARY_PATH does not count, since a file cannot rely on it.
-"""
+"""Finding the libraries of a file within a root, as ld.so(8) does."""
 
 from __future__ import annotations
 
-import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from archflags.binary.dynamic import Dynamic
@@ -72,38 +68,21 @@ def search_path(file: Located, inherited: Iterable[Folder] = ()) -> list[Folder]
     return own if file.dynamic.runpath else [*own, *inherited]
 
 
-def load(root: Root[File], start: File) -> tuple[list[File], list[Lookup[File]]]:
-    """The files that loading `start` brings in, itself first, and the search for each name."""
-    loaded, lookups, names = [start], [], set[str | None]()
-    inherited: dict[str, list[Folder]] = {start.location: []}
-    for file in loaded:
-        names.add(file.dynamic.soname)
-        searched = search_path(file, inherited[file.location])
-        passed_on = inherited[file.location] if file.dynamic.runpath else searched
-        for needed in file.dynamic.needed:
-            if needed not in names:
-                names.add(needed)
-                lookups.append(Lookup(root, file, needed, searched))
-                if (found := lookups[-1].found) and found.location not in inherited:
-                    inherited[found.location] = passed_on
-                    loaded.append(found)
-    return loaded, lookups
-
-
-def resolve_within(top: str, location: str) -> str | None:
-    """A path without its links, as a process chrooted to `top` sees it; None if they loop."""
-    resolved, pending, links = "/", location.split("/")[::-1], 0
+def resolve_links(read_link: Callable[[str], str | None], location: str) -> str | None:
+    """A path without its links, in a root that neither they nor `..` leave; None if they loop."""
+    resolved, pending, links = "", location.split("/")[::-1], 0
     while pending:
-        path = posixpath.normpath(posixpath.join(resolved, pending.pop()))
-        if not os.path.islink(top.rstrip("/") + path):
-            resolved = path
+        name = pending.pop()
+        if name in ("", ".", ".."):
+            resolved = resolved.rpartition("/")[0] if name == ".." else resolved
+        elif (target := read_link(f"{resolved}/{name}")) is None:
+            resolved = f"{resolved}/{name}"
         elif (links := links + 1) > _MOST_LINKS:
             return None
         else:
-            target = os.readlink(top.rstrip("/") + path)
-            resolved = "/" if target.startswith("/") else resolved
+            resolved = "" if target.startswith("/") else resolved
             pending += target.split("/")[::-1]
-    return resolved
+    return resolved or "/"
 
 
 def wheel_location(member: str) -> str:

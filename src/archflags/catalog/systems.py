@@ -20,6 +20,7 @@ _FAMILIES = (
     ("libgfortran",),
 )
 _FILLER = r"gnu|linux|advanced|server|desktop|release|[^a-z]"
+_UNRELEASED = (999,)
 
 
 class Span(NamedTuple):
@@ -38,8 +39,23 @@ class System(NamedTuple):
     libc: str
     libc_version: Span
     glibcxx: Span | None
+    openssl: Span | None
     #: Every version shipped of the libraries that the catalog knows: `{"libssl": ("3",)}`.
     libraries: dict[str, tuple[str, ...]]
+    #: The release that it is a rebuild of, or its own name.
+    base: str
+
+
+class Origin(NamedTuple):
+    """The version of glibc, libstdc++ or OpenSSL that a symbol version came with."""
+
+    #: `GLIBC`, `GLIBCXX` or `OPENSSL`.
+    family: str
+    version: Version
+    #: The releases that have it all the same.
+    also_in: tuple[str, ...] = ()
+    #: The releases, or an older version from which on, that have it only in later updates.
+    maybe_in: tuple[str, ...] = ()
 
 
 def _cells(cell: str) -> list[str]:
@@ -52,7 +68,7 @@ def _span(text: str) -> Span:
 
 
 def _system(name: str, row: list[str]) -> System:
-    _, level, libc, glibcxx, *shipped = row
+    base, level, libc, glibcxx, openssl, *shipped = row
     libc_name, libc_version = libc.split()
     libraries = {
         library: tuple(_cells(cell))
@@ -60,8 +76,10 @@ def _system(name: str, row: list[str]) -> System:
         for library in family
         if cell != "-"
     }
-    cxx = None if glibcxx == "-" else _span(glibcxx)
-    return System(name, level_named(level), libc_name, _span(libc_version), cxx, libraries)
+    cxx, ssl = (None if cell == "-" else _span(cell) for cell in (glibcxx, openssl))
+    return System(
+        name, level_named(level), libc_name, _span(libc_version), cxx, ssl, libraries, base
+    )
 
 
 @cache
@@ -76,7 +94,9 @@ def _releases() -> dict[str, list[str]]:
 
 def _candidates(text: str) -> list[str]:
     """The releases that the text may mean, most specific first."""
-    words, number = re.findall(r"^([^0-9]*?)v?([0-9][0-9.]*|$)", text.lower().strip())[0]
+    # SUSE writes 15.5 as 15 SP5 too.
+    text = re.sub(r"(?<=\b15)[ -]?sp(?=[0-9])", ".", text.lower().strip())
+    words, number = re.findall(r"^([^0-9]*?)v?([0-9][0-9.]*|$)", text)[0]
     spelled = re.sub(_FILLER, "", words)
     parts = number.split(".")
     for name, _, others, code_names in read_table(__file__, "data/system_names.txt"):
@@ -104,3 +124,37 @@ def system_named(text: str) -> System:
             "capture from `archflags probe`.",
         )
     return system
+
+
+def _family(version: str) -> tuple[str, Version]:
+    """`("OMP", (5, 2))` for `OMP_5.2`. A version with no number is a family of its own."""
+    found = re.fullmatch(r"(.+)_([0-9]+(\.[0-9]+)*)", version)
+    return (found[1], parse_version(found[2])) if found else (version, ())
+
+
+@cache
+def origin_of(version: str) -> Origin | None:
+    """None for a symbol version of a library that the catalog does not know."""
+    family, number = _family(version)
+    if number and family in ("GLIBC", "GLIBCXX", "OPENSSL"):
+        # The catalog knows OpenSSL's releases only to their second number.
+        return Origin(family, number[:2] if family == "OPENSSL" else number)
+    known = sorted(
+        (_family(name)[1], Origin(*_family(came_with), tuple(_cells(also)), tuple(_cells(maybe))))
+        for names, came_with, also, maybe in read_table(__file__, "data/symbol_versions.txt")
+        for name in _cells(names)
+        if _family(name)[0] == family
+    )
+    newer = Origin(known[-1][1].family, _UNRELEASED) if known else None
+    return next((origin for listed, origin in known if number <= listed), newer)
+
+
+@cache
+def _drivers() -> re.Pattern[str]:
+    rows = read_table(__file__, "data/driver_libraries.txt")
+    return re.compile("|".join(pattern for pattern, _ in rows))
+
+
+def is_driver(library: str) -> bool:
+    """Whether a container runtime adds this library to an image."""
+    return bool(_drivers().fullmatch(library))
