@@ -122,3 +122,18 @@ def test_folders_whose_names_mean_something_to_a_shell(tmp_path, generator):
     result = run("cmake", "--build", build, "--target", "archflags-verify", cwd=tmp_path, input="")
     assert "passed   x86-64-v3" in result.stdout
     assert not list(tmp_path.rglob("ran"))
+
+
+def test_a_function_that_a_tier_lacks_is_the_baselines_under_cmake(tmp_path):
+    def launch(text):
+        write(tmp_path, {"tier.c": f"{TIER}#if LEVEL == 1\n{text}\n#endif"})
+        command = fleet_file(tmp_path, SMALL_FLEET), need("gcc"), "-o", "out.o", "-c", "tier.c"
+        return run(
+            sys.executable, "-m", "archflags.dispatch.launch", *command, cwd=tmp_path, check=False
+        )
+
+    launch("int plain(void) { return 7; }")
+    write(tmp_path, {"main.c": MAIN.replace("tier", "plain")})
+    assert output_on("Haswell", link(tmp_path, "main.c", "out.o")) == "7"
+    counting = "static int calls; int plain(void) { return ++calls; }"
+    assert "does not define plain, which any file may call" in launch(counting).stderr

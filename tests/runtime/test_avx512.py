@@ -7,6 +7,7 @@ from archflags.runtime.guard import generate
 from support import archflags, fleet_file, run, write
 from support.bochs import outputs_on
 from support.dispatching import dispatch, link
+from support.trees import tree_of
 
 SKYLAKE, TIGER_LAKE = "corei7_skylake_x", "tigerlake"
 BEST = {SKYLAKE: "x86-64-v4", TIGER_LAKE: "x86-64-v4+avx512vbmi+avx512vnni"}
@@ -55,7 +56,11 @@ int main(void) {
 CLONED = '#include "dispatch.h"\n' + KERNEL.replace(
     "unsigned kernel(void)", "ARCHFLAGS_CLONES(unsigned, kernel, (void), ())"
 )
-WAYS = ["gcc-12", "clang-19", "header"]
+WAYS = ["gcc-12", "clang-19", "header", "tree/program", "with-library"]
+TREE = """
+cc -O3 main.c kernel.c complex.c -o $DESTDIR/program
+cc -O3 -shared -fPIC kernel.c complex.c -o $DESTDIR/libkernel.so
+"""
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +73,9 @@ def folder(tmp_path_factory):
     archflags("emit", "dispatch", "fleet.yaml", "-o", "dispatch.h", cwd=folder)
     link(folder, "-O3", "-ffp-contract=off", "main.c", "cloned.c", "complex.c", out="header")
     link(folder, "main.c", "kernel.c", "complex.c", out="plain")
+
+    tree_of(tmp_path_factory.mktemp("tree"), sources, TREE, fleet=FLEET).rename(folder / "tree")
+    link(folder, "main.c", "-Ltree", "-lkernel", "-Wl,-rpath,$ORIGIN/tree", out="with-library")
 
     needing = fleet_file(folder / "guard", "hosts: [tigerlake]\nrequire: [avx512vnni]")
     write(folder, {"guard.c": generate(load_plan(needing))})

@@ -62,7 +62,7 @@ def _fill_root(root, folder, command):
     busybox = need("busybox")
     files = [path for path in folder.rglob("*") if path.is_file()]
     listing = run("ldd", busybox, *files, check=False).stdout
-    for library in set(re.findall(r"(/(?:usr/)?lib\S+) \(0x", listing)):
+    for library in set(re.findall(r"\s(/(?:usr/)?lib\S+) \(0x", listing)):
         (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, root / library[1:])
     for name in ("bin", "proc"):

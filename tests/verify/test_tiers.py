@@ -7,6 +7,8 @@ import pytest
 from support import archflags, builder_has, fleet_file, run, write
 from support.dispatching import dispatch, link
 from support.emulation import verify
+from support.trees import tree_of
+from support.wheels import Site, fused, module
 
 # qemu 7.2 has neither: the first is on any recent machine, and the second on none.
 HERE, NOWHERE = "x86-64-v3+rdseed", "x86-64-v3+xop"
@@ -98,3 +100,17 @@ in_processes([lambda: run_emulated(cpu, command, qemu)], 1)
     settings = {"ARCHFLAGS_SHOW_TIER": 1, "ARCHFLAGS_TIER": "x86-64-v3"}
     result = run(sys.executable, "-c", script, cwd=program.parent, input="typed", env=settings)
     assert (result.stdout, result.stderr) == ("typed", f"archflags: running tier {tier}\n")
+
+
+def test_the_selectors_of_a_tree_and_of_a_wheel_say_their_tier(tmp_path):
+    fleet = f"hosts: [core2, broadwell]\ndispatch: {{tiers: [x86-64-v3, {HERE}]}}"
+    files = {"main.c": SOURCE + "int main(int count, char **words) { return status(count); }"}
+    tree = tree_of(tmp_path, files, "cc main.c -o $DESTDIR/app", fleet=fleet)
+    expected = {"core2": (["x86-64"], []), "broadwell": ([HERE, "x86-64-v3"], [])}
+    assert tiers(verify(tmp_path / "fleet.yaml", tree / "app")) == expected
+
+    script = "$SO $S/demo.c -o demo$EXT"
+    built = (HERE, "x86-64-v3", "x86-64")
+    site = Site(fused(tmp_path / "wheel", {"demo.c": module("demo")}, script, tiers=built))
+    importing = sys.executable, "-S", "-c", "import demo"
+    assert tiers(verify(tmp_path / "fleet.yaml", *importing, cwd=site.folder)) == expected
