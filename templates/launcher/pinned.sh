@@ -28,7 +28,6 @@ pins=$(baseline_macros "$@" | awk -v pinned='@macros@' '
     }
   }')
 
-case $pins in
-  *@trusts_malloc@=1*) exec "$@" $pins -include "${0%/*}/aligned_malloc.h" ;;
-  *) exec "$@" $pins ;;
-esac
+[ "$pins" ] || exec "$@"
+[ -d "${0%/*}/pinned" ] || exec "$@" $pins -include "${0%/*}/aligned_malloc.h"
+exec "$@" $pins -isystem "${0%/*}/pinned"

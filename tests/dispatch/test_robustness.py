@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from archflags.emit.cmake import MODULE_FOLDER
-from support import fleet_file, run, write
+from support import fleet_file, need, run, write
 from support.dispatching import FLEET, LEVEL_H, SMALL_FLEET, dispatch, link, output_on
 
 TIER = LEVEL_H + "int tier(void) { return level(); }\n"

@@ -114,3 +114,11 @@ def test_sanitisers_and_coverage(tmp_path):
     capped = {"ARCHFLAGS_TIER": "x86-64", "ASAN_OPTIONS": "detect_leaks=0"}
     assert run(program, env=capped).stdout == "1"
     assert [path.name for path in tmp_path.glob("out.o.tiers/*.gcda")] == ["x86_64-0-tier.gcda"]
+
+
+def test_a_source_knows_its_tier(tmp_path):
+    source = "const char *tier(void) { return ARCHFLAGS_TIER_NAME; }"
+    main = "#include <stdio.h>\nconst char *tier(void); int main(void) { puts(tier()); }"
+    dispatch(write(tmp_path, {"tier.c": source, "main.c": main}), "tier.c")
+    program = link(tmp_path, "main.c", "out.o")
+    assert [output_on(cpu, program) for cpu in ("core2duo", "Haswell")] == ["x86-64", "x86-64-v3"]
