@@ -104,18 +104,22 @@ def test_code_beyond_its_tier_is_refused(tmp_path):
 ROW = LEVEL + "struct row { char tag[8 * LEVEL]; int value; };\n"
 
 
+GETTER = ROW + "int get(struct row *r) { return r->value; }"
+STRIPPED = "cc -O2 -fPIC -c lib.c; cc -shared -s lib.o -o $DESTDIR/lib.so"
+
+
 @pytest.mark.parametrize(
-    ("source", "more", "cause"),
+    ("source", "script", "cause"),
     [
-        (ROW + "int get(struct row *r) { return r->value; }", "", "struct row"),
-        (ROW + "int get(struct row *r) { return r->value; }", " -s", "struct row"),
-        ("#ifndef __AVX2__\nint narrow(void) { return 1; }\n#endif\nint x;", "", "lacks narrow"),
-        (LEVEL + "char table[LEVEL];", "", "table"),
+        (GETTER, LIBRARY, " row "),
+        (GETTER, STRIPPED, " row "),
+        ("#ifndef __AVX2__\nint narrow(void) { return 1; }\n#endif\n", LIBRARY, "lacks narrow"),
+        (LEVEL + "char table[LEVEL];", LIBRARY, "table"),
     ],
+    ids=["layout", "stripped", "function", "variable"],
 )
-def test_a_library_whose_interface_differs_is_refused(tmp_path, source, more, cause):
-    files = {"lib.c": '#include "lib.h"', "lib.h": source}
-    said = refusal(tmp_path, files, LIBRARY + more)
+def test_a_library_whose_interface_differs_is_refused(tmp_path, source, script, cause):
+    said = refusal(tmp_path, {"lib.c": '#include "lib.h"', "lib.h": source}, script)
     assert cause in said and "--from-baseline 'lib.so'" in said
 
 
