@@ -91,7 +91,7 @@ def build(project, work, kind):
 
 
 def lay_out_hwcaps(work):
-    """The baseline's tree, with the plain builds of the other tiers' libraries where glibc looks."""
+    """The baseline's tree, with the other tiers' plain libraries where glibc looks for them."""
     out = work / "hwcaps"
     if not out.exists():
         shutil.copytree(work / TIERS[0], out, symlinks=True)
