@@ -89,9 +89,12 @@ def test_go(tmp_path):
     need("go", "golang-go")
     files = {
         "go.mod": "module p\ngo 1.18\n",
-        "main.go": "package main\nfunc main() { print(level) }",
-        "new.go": "//go:build amd64.v3\npackage main\nconst level = 3",
-        "old.go": "//go:build !amd64.v3\npackage main\nconst level = 1",
+        "main.go": """package main
+        import "runtime/debug"
+        func main() {
+            info, _ := debug.ReadBuildInfo()
+            for _, one := range info.Settings { if one.Key == "GOAMD64" { print(one.Value[1:]) } }
+        }""",
     }
     out = tree_of(tmp_path, files, "go build -o p .", "--take=p")
     assert (run(out / "p").stderr, qemu("core2duo", out / "p").stderr) == (str(HERE), "1")
