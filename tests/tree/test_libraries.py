@@ -158,6 +158,15 @@ def test_a_process_keeps_its_tier_when_the_cap_changes(lib, tmp_path):
     assert done.stdout == f"[{HERE}]{cxx_answer(HERE)}[0]"
 
 
+def test_a_program_cannot_displace_the_tiers_template_code(tmp_path):
+    template = LEVEL + "template <class T> __attribute__((noinline)) T level() { return LEVEL; }\n"
+    script = "c++ -shared -fPIC lib.cpp -o $DESTDIR/libt.so"
+    lib = tree_of(tmp_path, {"lib.cpp": template + "int get() { return level<int>(); }"}, script)
+    text = template + "int get(); int main() { return 10 * level<int>() + get(); }"
+    user = linked(tmp_path, lib, "user.cpp", text, "-lt", "-O0", cc="c++")
+    assert run(user, check=False).returncode == 10 + HERE
+
+
 def test_symbol_versions_and_ifuncs_stay(lib, tmp_path):
     text = """#include <stdio.h>
     int answer(void), first(void), cloned(void); __asm__(".symver first, answer@V1");
@@ -234,11 +243,16 @@ def test_fortran_modules_and_common_blocks(tmp_path):
 def test_a_library_that_dlopen_cannot_serve_stays_at_the_baseline(tmp_path):
     sources = {
         "alloc.c": LEVEL + "void *malloc(unsigned long size) { return (void *)LEVEL; }",
+        "wrap.c": LEVEL
+        + """void *dlsym(void *, const char *);
+        int shout(void) { return ((int (*)(void))dlsym((void *)-1, "shout"))() + LEVEL; }""",
         "local.c": LEVEL + "static __thread char big[9999]; char *f(void) { return big + LEVEL; }",
     }
     script = """cc -shared -fPIC alloc.c -o $DESTDIR/liballoc.so
+    cc -O2 -shared -fPIC wrap.c -o $DESTDIR/libwrap.so
     cc -shared -fPIC -ftls-model=initial-exec local.c -o $DESTDIR/liblocal.so"""
     said = build(tmp_path, sources, script).stderr
     assert "liballoc.so: baseline only, since it replaces malloc" in said
+    assert "libwrap.so: baseline only, since it wraps" in said
     assert "liblocal.so: baseline only, since its initial-exec" in said
     assert not list((tmp_path / "out").glob("*.tier"))

@@ -1,6 +1,7 @@
 import io
 import shutil
 import tarfile
+import zipfile
 
 import pytest
 
@@ -75,3 +76,18 @@ def test_a_download_that_was_cut_short_is_refused(tmp_path):
     sdist.write_bytes(sdist.read_bytes()[:600])
     with pytest.raises(ArchflagsError, match="cannot unpack"):
         unpack_sdist(sdist, tmp_path / "out")
+
+
+def test_a_zip_that_is_damaged_anywhere_unpacks_or_gets_a_message(tmp_path):
+    whole = io.BytesIO()
+    with zipfile.ZipFile(whole, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("démo-1/setup.py", "print('hello')\n" * 9)
+    data, sdist, refused = whole.getvalue(), tmp_path / "demo-1.zip", 0
+    for place in range(len(data)):
+        for bits in (0x01, 0xFF):
+            sdist.write_bytes(data[:place] + bytes([data[place] ^ bits]) + data[place + 1 :])
+            try:
+                unpack_sdist(sdist, tmp_path / f"{place}-{bits}")
+            except ArchflagsError:
+                refused += 1
+    assert refused > len(data) // 2

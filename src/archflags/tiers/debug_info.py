@@ -83,13 +83,16 @@ def strip_added(
     """Take out again the debug information that the project did not ask for."""
     if {event.subject for event in events if event.action == "types"} != {"added"}:
         return
+    added = []
     for binary in built:
         elf, strings = binary.elf, binary.elf.section(".debug_str")
         is_own = binary.is_program and strings and _OWN_DEBUG_OPTION.search(elf.contents(strings))
         if _has_debug_info(elf) and not (is_own or is_privileged(binary.path)):
-            _strip(binary.path, scratch)
+            added.append(binary.path)
     for name, path in files.items():
-        # GCC's intermediate code for LTO refers to its debug information.
         is_archive = name.endswith(".a") and path.is_file() and not path.is_symlink()
+        # GCC's intermediate code for LTO refers to its debug information.
         if is_archive and b".gnu.lto_" not in path.read_bytes():
-            _strip(path, scratch)
+            added.append(path)
+    for path in added:
+        _strip(path, scratch)

@@ -5,16 +5,13 @@ templates/selector/library.c says how the tables are used.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Container, Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from archflags.binary.dynamic import DT_FLAGS_1
-from archflags.binary.file import SHT_DYNSYM, SHT_NOBITS, SHT_RELA
+from archflags.binary.file import SHT_DYNSYM, SHT_NOBITS
 from archflags.binary.symbols import (
     ENTRY_SIZE,
-    SHN_ABS,
     STB_GLOBAL,
     STB_GNU_UNIQUE,
     STB_WEAK,
@@ -22,29 +19,14 @@ from archflags.binary.symbols import (
     STT_GNU_IFUNC,
     STT_NOTYPE,
     Symbol,
-    read_relocations,
 )
-from archflags.files import MIB
 from archflags.text import grouped
 from archflags.tiers.binaries import HOOK, Binary, Name
 
-_STT_TLS, _PT_TLS = 6, 7
-_DT_SYMBOLIC, _DT_TEXTREL, _DT_FLAGS, _DT_AUXILIARY, _DT_FILTER = 16, 22, 30, 0x7FFFFFFD, 0x7FFFFFFF
-_DF_SYMBOLIC, _DF_TEXTREL, _DF_1_NOOPEN = 2, 4, 0x40
-_R_64, _R_GLOB_DAT, _R_JUMP_SLOT, _R_DTPMOD64, _R_DTPOFF64, _R_TPOFF64 = 1, 6, 7, 16, 17, 18
-_BY_ADDRESS, _BY_MODULE = {_R_64, _R_GLOB_DAT, _R_JUMP_SLOT}, {_R_DTPMOD64, _R_DTPOFF64}
+STT_TLS, PT_TLS = 6, 7
+_R_64, _R_GLOB_DAT, _R_JUMP_SLOT, _R_DTPMOD64, _R_DTPOFF64 = 1, 6, 7, 16, 17
+_BY_ADDRESS, BY_MODULE = {_R_64, _R_GLOB_DAT, _R_JUMP_SLOT}, {_R_DTPMOD64, _R_DTPOFF64}
 _BINDINGS = {STB_GLOBAL: "global", STB_WEAK: "weak", STB_GNU_UNIQUE: "unique"}
-
-#: What dlopen and the selector itself call. They cannot wait for the build to be opened.
-_NEEDED_TO_OPEN = frozenset(
-    {"malloc", "calloc", "realloc", "free", "memcpy", "memset", "environ", "getauxval"}
-    | {"dlopen", "dlsym", "dlerror", "dlinfo", "dl_iterate_phdr"}
-)
-#: glibc keeps about 1,600 bytes of static TLS for all libraries that are opened late.
-_MOST_STATIC_TLS = 256
-#: The selector's code reaches its placeholders with 32-bit offsets.
-_MOST_DATA = 1024 * MIB
-_ASSEMBLABLE = re.compile(r'[^"\\@\s,;*?\[]+')
 
 
 class Defined(NamedTuple):
@@ -82,85 +64,11 @@ class Lookup(NamedTuple):
     is_weak: bool
 
 
-def _thread_local_content(binary: Binary, symbol: Symbol) -> bytes:
-    section, segment = binary.elf.section_number(symbol.section), binary.elf.segment(_PT_TLS)
+def thread_local_content(binary: Binary, symbol: Symbol) -> bytes:
+    section, segment = binary.elf.section_number(symbol.section), binary.elf.segment(PT_TLS)
     if segment is None or section.type == SHT_NOBITS:
         return b""
     return bytes(binary.elf.span(segment.offset + symbol.value, symbol.size, "a variable"))
-
-
-def _has_relocated_thread_locals(binary: Binary, symbols: Sequence[Symbol]) -> bool:
-    segment = binary.elf.segment(_PT_TLS)
-    tables = (table for table in binary.elf.sections if table.type == SHT_RELA)
-    return segment is not None and any(
-        0 <= entry.offset - segment.address - symbol.value < symbol.size
-        for table in tables
-        for entry in read_relocations(binary.elf, table)
-        if 0 <= entry.offset - segment.address < segment.file_size
-        for symbol in symbols
-    )
-
-
-def _thread_locals(binary: Binary) -> dict[Name, Symbol]:
-    exported = {name: binary.symbols[place] for name, place in binary.exports.items()}
-    return {name: symbol for name, symbol in exported.items() if symbol.type == _STT_TLS}
-
-
-def _shares_thread_locals(binary: Binary, baseline: Binary) -> bool:
-    """Whether the build can be made to use the selector's thread-local variables."""
-    variables, usual = _thread_locals(binary), _thread_locals(baseline)
-    tags = binary.dynamic.tags
-    return not variables or not (
-        _DT_SYMBOLIC in tags
-        or tags.get(_DT_FLAGS, 0) & _DF_SYMBOLIC
-        or _has_relocated_thread_locals(binary, list(variables.values()))
-        or any(
-            symbol.visibility
-            or not binary.relocation_types.get(binary.exports[name], set()) <= _BY_MODULE
-            or (
-                name in usual
-                and _thread_local_content(binary, symbol)
-                != _thread_local_content(baseline, usual[name])
-            )
-            for name, symbol in variables.items()
-        )
-    )
-
-
-def _obstacles(binary: Binary, baseline: Binary, *, is_glibc: bool) -> Iterator[str]:
-    tags, exported = binary.dynamic.tags, [binary.symbols[at] for at in binary.exports.values()]
-    if replaced := sorted(binary.defined & _NEEDED_TO_OPEN):
-        yield f"it replaces {replaced[0]}, which is needed to open a library"
-    if binary.elf.interpreter:
-        yield "it is a program as well as a library"
-    thread_locals = binary.elf.segment(_PT_TLS)
-    is_static = any(
-        entry.type == _R_TPOFF64
-        for table in binary.elf.sections
-        if thread_locals and table.type == SHT_RELA
-        for entry in read_relocations(binary.elf, table)
-    )
-    if thread_locals and is_static and thread_locals.memory_size > _MOST_STATIC_TLS * is_glibc:
-        yield "its initial-exec thread-local variables need it to be loaded at the start"
-    if (
-        not binary.symbols
-        or tags.keys() & {_DT_TEXTREL, _DT_AUXILIARY, _DT_FILTER}
-        or tags.get(_DT_FLAGS, 0) & _DF_TEXTREL
-        or tags.get(DT_FLAGS_1, 0) & _DF_1_NOOPEN
-        or any(symbol.section == SHN_ABS for symbol in exported)
-        or not all(map(_ASSEMBLABLE.fullmatch, [*binary.defined, *binary.loose_imports]))
-    ):
-        yield "it is linked in a way that a selector cannot stand for"
-    if sum(symbol.size for symbol in exported) > _MOST_DATA:
-        yield "it exports over 1 GiB of data"
-    if not _shares_thread_locals(binary, baseline):
-        yield "a selector cannot share its thread-local variables"
-
-
-def obstacle(builds: Sequence[Binary], *, is_glibc: bool) -> str | None:
-    """Why no selector can stand for this library, whose baseline build is the last."""
-    reasons = (why for one in builds for why in _obstacles(one, builds[-1], is_glibc=is_glibc))
-    return next(reasons, None)
 
 
 class Surroundings(NamedTuple):
@@ -207,7 +115,7 @@ class Library:
 
     def _type(self, name: Name) -> str:
         symbol = self._symbol(name)
-        if symbol.type == _STT_TLS:
+        if symbol.type == STT_TLS:
             return "tls_object"
         is_label = symbol.type == STT_NOTYPE and self._owners[name].is_code(symbol)
         return "function" if is_label or symbol.type in (STT_FUNC, STT_GNU_IFUNC) else "object"
@@ -233,7 +141,7 @@ class Library:
         # As linkers work it out: the section's, as far as the address bears that out.
         alignment = owner.elf.section_number(symbol.section).align or 1
         alignment = min(alignment, symbol.value & -symbol.value or alignment)
-        content = _thread_local_content(owner, symbol) if symbol.type == _STT_TLS else b""
+        content = thread_local_content(owner, symbol) if symbol.type == STT_TLS else b""
         is_hook = any(HOOK.fullmatch(name.text) for name in names)
         return Placeholder(symbols, symbol.size, alignment, content, is_hook, largest)
 
@@ -269,7 +177,7 @@ class Library:
                     yield name, LookupKind.CALL, is_weak
             elif types <= _BY_ADDRESS:
                 yield name, LookupKind.ADDRESS, is_weak
-            elif types <= _BY_MODULE:
+            elif types <= BY_MODULE:
                 yield name, LookupKind.THREAD_LOCAL, is_weak
 
     def _borrowings(self, build: Binary) -> list[tuple[int, int]]:

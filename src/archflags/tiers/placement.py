@@ -11,7 +11,7 @@ from archflags.isa.levels import V1, Target
 from archflags.runtime.selection import tier_labels
 from archflags.tiers.binaries import Binary, find_links, is_privileged, reached, read_binaries
 from archflags.tiers.builder import Build
-from archflags.tiers.placeholders import obstacle
+from archflags.tiers.obstacles import obstacle
 
 #: Beside a tree's programs: the links through which their builds keep their process names.
 HIDDEN_FOLDER = ".archflags"

@@ -18,6 +18,7 @@ from archflags.cache import digest
 from archflags.runtime.manifest import DEFERRED_TAGS, SELECTOR_NOTE, selector_note
 from archflags.runtime.selection import cpu_code
 from archflags.templating import fill, render
+from archflags.text import parse_version
 from archflags.tiers.binaries import Binary, reached
 from archflags.tiers.edits import hand_over, keep_own_templates, patch
 from archflags.tiers.placeholders import Library, Surroundings
@@ -69,6 +70,10 @@ class _Factory:
         self._imported = {name for binary in everywhere for name in binary.imports}
         definers = Counter(name for one in placement.binaries[-1].values() for name in one.defined)
         self._contested = {name for name, count in definers.items() if count > 1}
+        # Before glibc 2.34, dlopen is in a library of its own, which costs a start 0.1 ms.
+        needs = (need.version for one in everywhere for need in one.dynamic.versions)
+        is_recent = any(v.startswith("GLIBC_2") and parse_version(v) >= (2, 34) for v in needs)
+        self._for_dlopen = ["libc.so.6" if is_recent else "libdl.so.2"] * placement.is_glibc
         self._tree = int(digest([one.name for one in self._targets], sorted(placement.names)), 16)
 
     def _run(self, what: str, folder: Path, *arguments: str | Path) -> None:
@@ -115,9 +120,7 @@ class _Factory:
         if script := library.version_script:
             (folder / "versions").write_text(script, "utf-8")
             words += ["--version-script", "versions"]
-        # Before glibc 2.34, dlopen is in a library of its own.
-        for_dlopen = ["libdl.so.2"] * self._placement.is_glibc
-        for number, needed in enumerate(dict.fromkeys([*dynamic.needed, *for_dlopen])):
+        for number, needed in enumerate(dict.fromkeys([*dynamic.needed, *self._for_dlopen])):
             if "/" in needed:
                 named = ["-shared", "../empty.s", "-Xlinker", "-soname", "-Xlinker", needed]
                 self._run("a library", folder, *_LINK, *named, "-o", f"needed-{number}.so")

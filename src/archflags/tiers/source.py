@@ -151,7 +151,7 @@ def _copy(tree: _Tree, path: Path, copy: Path) -> None:
         shutil.copy2(path, copy)
         copy.chmod(path.stat().st_mode & 0o777 | stat.S_IWUSR)
         # It may be an earlier build's all the same. If Make has a rule for it, that must run.
-        if is_linked_file(copy):
+        if path not in tree.tracked and is_linked_file(copy):
             os.utime(copy, (_LONG_AGO, _LONG_AGO))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 import subprocess
 import sysconfig
 from collections.abc import Sequence
@@ -70,6 +71,20 @@ def write_builds(
     ]
 
 
+def _within_copy(command: Sequence[str], original: Path, copy: Path) -> list[str]:
+    """The user's shell may have expanded $PWD. As a prefix to install to, it is only a name."""
+    if original == Path("/"):
+        return list(command)
+    path = re.compile(
+        rf"((?i:prefix=['\"]?)|-[A-Z]|(?<![\w./])){re.escape(str(original))}(?![\w.-])"
+    )
+
+    def moved(found: re.Match[str]) -> str:
+        return found[0] if "=" in found[1] else f"{found[1]}{copy}"
+
+    return [path.sub(moved, word) for word in command]
+
+
 def make_tree(plan: Plan, command: Sequence[str], output: Path, options: Options) -> None:
     if sysconfig.get_platform() != "linux-x86_64":
         raise ArchflagsError("a tree is built on x86-64 Linux", "Build it in a container.")
@@ -79,8 +94,9 @@ def make_tree(plan: Plan, command: Sequence[str], output: Path, options: Options
 
     def build_tier(site: Site) -> Files:
         staging_folder(site).mkdir()
+        words = _within_copy(command, source.original, site.scratch / source.copy.name)
         try:
-            site.run(command, {"DESTDIR": str(staging_folder(site))})
+            site.run(words, {"DESTDIR": str(staging_folder(site))})
         except subprocess.CalledProcessError as error:
             ending = f"[ended with status {error.returncode}]"
             raise BuildError(
