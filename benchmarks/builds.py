@@ -47,6 +47,18 @@ def bridge_cost(folder, fleet):
     print_table("Start-up", ("Command", "ms", "Times archspec"), rows)
 
 
+def tiny_build(folder, fleet):
+    """The check's fixed cost, which is mostly that of loading numpy."""
+    (folder / "tiny").mkdir(exist_ok=True)
+    (folder / "tiny/a.c").write_text("int main(void) { return 0; }")
+    build = ["gcc", "a.c"]
+    best = race(
+        {"plain": build, "exec": [ARCHFLAGS, "exec", fleet, "--", *build]}, cwd=folder / "tiny"
+    )
+    rows = [(name, milliseconds(cost.seconds)) for name, cost in best.items()]
+    print_table("One empty program, compiled and checked", ("Build", "ms"), rows)
+
+
 def real_build(folder, fleet):
     """Brotli's C library: some thirty short compiles, by CMake and Ninja."""
     source = folder / "Brotli-1.1.0"
@@ -67,7 +79,7 @@ def real_build(folder, fleet):
         options = ["-S", source, "-B", folder / name, f"-DCMAKE_C_FLAGS=-O2 -march={march}"]
         measure([*prefix, "cmake", "--fresh", "-G", "Ninja", *options])
         builds[name] = [*prefix, "cmake", "--build", folder / name, "--clean-first", "-j1"]
-    best = race(builds, rounds=3)
+    best = race(builds, rounds=3, cwd=source)
     rows = [
         (name, f"{cost.seconds:.2f}", f"{cost.seconds / best['plain'].seconds:.3f}")
         for name, cost in best.items()
@@ -79,7 +91,7 @@ def main():
     folder = workspace("builds")
     fleet = folder / "fleet.yaml"
     fleet.write_text(FLEET)
-    for benchmark in (shim_cost, bridge_cost, real_build):
+    for benchmark in (shim_cost, bridge_cost, tiny_build, real_build):
         benchmark(folder, fleet)
 
 
