@@ -13,11 +13,13 @@ class Project(NamedTuple):
     take: tuple[str, ...] = ()
     #: For a library: its C program in build_drivers/, and how that is compiled against it.
     driver: str = ""
+    has_generators: bool = False
 
 
 _CMAKE = (
     "cmake -S . -B made -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX=/usr "
-    "-DCMAKE_INSTALL_LIBDIR=lib {} && cmake --build made && cmake --install made"
+    "-DCMAKE_POLICY_VERSION_MINIMUM=3.5 -DCMAKE_INSTALL_LIBDIR=lib {} "
+    "&& cmake --build made && cmake --install made"
 )
 PROJECTS = {
     "lz4": Project(
@@ -43,6 +45,7 @@ PROJECTS = {
         "&& meson install -C made",
         "{out}/usr/bin/fribidi {data}/text",
         "{out}/usr/bin/fribidi -V",
+        has_generators=True,
     ),
     "s2c": Project(
         "golang-github-klauspost-compress",
@@ -52,13 +55,13 @@ PROJECTS = {
         "{out}/s2c -c /dev/null",
         ("s2c",),
     ),
-    "LIBLINEAR": Project(
-        "liblinear",
+    "LIBSVM": Project(
+        "libsvm",
         "Make, C++, numeric",
-        "make train",
-        "{out}/train -q -s 0 -c 100 -e 1e-9 {data}/rows /dev/null",
-        "{out}/train -q {data}/row /dev/null",
-        ("train",),
+        "make svm-train",
+        "{out}/svm-train -q -t 0 -c 0.00001 {data}/rows /dev/null",
+        "{out}/svm-train -q {data}/row /dev/null",
+        ("svm-train",),
     ),
     "KISS FFT": Project(
         "kissfft",

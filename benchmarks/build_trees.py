@@ -134,14 +134,16 @@ def in_turns(runs, rounds, timer):
 
 def row(name, project):
     work = workspace(f"build_trees/{project.package}")
-    costs = {kind: build(project, work, kind) for kind in ("tree", "native", *TIERS)}
+    # A plain build that runs its own code cannot be made without AVX-512. The v3 one counts twice.
+    plain_tiers = (*TIERS[:2], TIERS[1]) if project.has_generators else TIERS
+    costs = {kind: build(project, work, kind) for kind in ("tree", "native", *plain_tiers)}
     lay_out_hwcaps(work)
     runs = commands(project, work, project.work, ("native", "tree", "hwcaps", TIERS[0]))
     times = in_turns(runs, ROUNDS, lambda words, env: measure(words, env=env).cpu_seconds)
     native, *others = map(min, times.values())
     runs = commands(project, work, project.start, ("native", "tree", "hwcaps"))
     plain, *starts = map(statistics.median, in_turns(runs, STARTS, start_seconds).values())
-    summed = sum(costs[tier] for tier in TIERS)
+    summed = sum(costs[tier] for tier in plain_tiers)
     return [
         name,
         project.kind,

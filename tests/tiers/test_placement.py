@@ -1,10 +1,11 @@
 """Bundled libraries follow the tier, with one copy of their state."""
 
+import json
 import sys
 
 import pytest
 
-from archflags.runtime.manifest import MANIFEST, read_manifest
+from archflags.runtime.manifest import MANIFEST
 from support import need, run, write
 from support.wheels import HERE, LEVEL, Site, fused, module, tier_files
 
@@ -89,10 +90,10 @@ def test_a_cap_between_two_imports_leaves_one_copy(site):
 
 
 def test_the_manifest_lists_what_each_tier_loads(wheel, site):
-    tiers = read_manifest((site.folder / "demo-1.dist-info" / MANIFEST).read_bytes())
-    assert [target.name for target in tiers] == ["x86-64-v3", "x86-64"]
-    assert sorted(name for files in tiers.values() for name in files) == tier_files(wheel)
-    assert "pkg/lib/x86_64_v3.libcore.so.1.tier" in next(iter(tiers.values()))
+    tiers = json.loads((site.folder / "demo-1.dist-info" / MANIFEST).read_bytes())["tiers"]
+    assert [tier["name"] for tier in tiers] == ["x86-64-v3", "x86-64"]
+    assert sorted(name for tier in tiers for name in tier["files"]) == tier_files(wheel)
+    assert "pkg/lib/x86_64_v3.libcore.so.1.tier" in tiers[0]["files"]
 
 
 @pytest.mark.parametrize("tool", ["", TOOL])

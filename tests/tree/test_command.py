@@ -166,7 +166,18 @@ def test_the_baselines_generator_stands_in(tmp_path, linking):
     assert said.count("x86-64-v3+tbm: built in") == 1 and "standing in" in said
 
 
-def test_but_not_if_what_it_writes_depends_on_the_tier(tmp_path):
+def test_also_where_the_build_does_not_say_what_it_died_of(tmp_path):
+    script = f"cc -DVALUE=5 gen.c -o gen; sh -c './gen || exit 1' > made.h 2>&-; {INSTALL}"
+    assert "standing in" in build(tmp_path, GENERATED, script, "--strict", fleet=UNRUNNABLE).stderr
+
+
+def test_a_fault_behind_the_generator_is_not_taken_for_this_machines(tmp_path):
+    files = GENERATED | {"app.c": "#ifdef __TBM__\n#error broken\n#endif\nint main() {}"}
+    script = f"cc -DVALUE=5 gen.c -o gen; ./gen; {INSTALL}"
+    assert "#error broken" in refusal(tmp_path, files, script, fleet=UNRUNNABLE)
+
+
+def test_a_generator_whose_output_depends_on_the_tier_has_no_stand_in(tmp_path):
     script = f"cc -DVALUE=LEVEL gen.c -o gen; ./gen > made.h; {INSTALL}"
     said = refusal(tmp_path, GENERATED, script, "--strict", fleet=UNRUNNABLE, status=1)
     assert "made.h differs between tiers" in said and "x86-64-v3+tbm was left out" in said

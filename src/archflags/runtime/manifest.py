@@ -11,7 +11,7 @@ from archflags.binary.notes import read_notes
 from archflags.errors import ArchflagsError
 from archflags.isa.levels import Target
 
-#: In a wheel's .dist-info. The selectors of older wheels have no note, and only this tells.
+#: In a wheel's .dist-info, for users' tools. `audit` goes by the selectors.
 MANIFEST = "archflags.json"
 
 #: The owner and the type of a selector's ELF note. It holds two C strings for each tier.
@@ -49,12 +49,3 @@ def selector_tiers(elf: ElfFile) -> dict[Target, str] | None:
 def manifest_text(tiers: Mapping[Target, Iterable[str]]) -> str:
     listed = [{"name": target.name, "files": sorted(files)} for target, files in tiers.items()]
     return json.dumps({"schema": 1, "tiers": listed}, indent=1) + "\n"
-
-
-def read_manifest(data: bytes) -> dict[Target, list[str]]:
-    """The `.tier` files of each tier, best first. A host loads those of the first it can run."""
-    try:
-        tiers = json.loads(data)["tiers"]
-        return {Target.parse(tier["name"]): list(map(str, tier["files"])) for tier in tiers}
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise ArchflagsError(f"{MANIFEST} is malformed", "Build the wheel again.") from None

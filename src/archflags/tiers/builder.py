@@ -216,10 +216,12 @@ class TierBuilder:
         remarks = [_without_folders(line, site, source) for line in remarks]
         return build._replace(descriptions=descriptions, remarks=remarks)
 
-    def _helped(self, step: Step, target: Target, number: int, cores: int) -> _Ended | None:
-        """Build again a tier whose build runs its own code, which this machine cannot."""
-        name, missing = f"tier-{number:02}", target.features - self._here
-        if qemu := generators.emulator_with(missing):
+    def _helped(
+        self, step: Step, target: Target, number: int, cores: int, failure: BuildError
+    ) -> _Ended | None:
+        """Build again a tier that this machine cannot run, in case its build runs its own code."""
+        name, is_illegal = f"tier-{number:02}", failure.illegal_instruction
+        if qemu := generators.emulator_with(target.features - self._here):
             progress(f"{target.name}: building again, with its own programs under qemu")
             site = self._site(target, name, cores)
             supervisor = generators.emulating(site.scratch, qemu)
@@ -228,6 +230,7 @@ class TierBuilder:
             except BuildError as error:
                 if not error.illegal_instruction:
                     raise
+                is_illegal = True
         earlier = [one for future in self._futures[:number] if (one := future.result())]
         if varying := generators.varying_sources([one.generated for one in earlier]):
             why = f"The baseline's cannot stand in, as {varying[0]} differs between tiers. "
@@ -237,8 +240,14 @@ class TierBuilder:
             supervisor = generators.standing_in(site.scratch, earlier[0].site.scratch)
             try:
                 return self._attempt(step, site._replace(supervisor=supervisor))
-            except BuildError:
-                remove_tree(site.scratch)
+            except BuildError as error:
+                # Past its generators, the build may have met a fault in the tier's own code.
+                if error.compiler_failed and not error.illegal_instruction:
+                    raise
+                is_illegal |= error.illegal_instruction
+        if not is_illegal:
+            raise failure
+        remove_tree(self._workspace / name)
         progress(
             f"{target.name}: left out, because the build runs its own code and this machine "
             f"cannot. {why}Build on the fleet's newest CPU to have it."
@@ -250,10 +259,8 @@ class TierBuilder:
         try:
             return self._attempt(step, self._site(target, f"tier-{number:02}", cores))
         except BuildError as error:
-            if target == self._plan.baseline:
+            if target == self._plan.baseline or self._processes.is_stopped:
                 raise
-            if error.illegal_instruction and not target.features <= self._here:
-                return self._helped(step, target, number, cores)
             # The project may have chosen a compiler that does not know the tier's features.
             for compiler in error.old_compilers:
                 alone = self._plan._replace(tiers=(Tier(target, ()),))
@@ -262,6 +269,10 @@ class TierBuilder:
                     self._say_once(messages)
                     is_new = lower not in self._targets
                     return self._build(step, lower, number, cores) if is_new else None
+            # Not every build system says what a step died of.
+            may_be_illegal = error.illegal_instruction or not error.compiler_failed
+            if may_be_illegal and not target.features <= self._here:
+                return self._helped(step, target, number, cores, error)
             raise
 
     def build(self, step: Step, jobs: int | None, command: Sequence[str] = ()) -> list[Build]:

@@ -35,14 +35,14 @@ class Processes:
     def __init__(self) -> None:
         self._running: set[subprocess.Popen[bytes]] = set()
         self._lock = threading.Lock()
-        self._stopped = False
+        self.is_stopped = False
 
     def run(
         self, command: Sequence[str], folder: str | None, environ: Mapping[str, str], log: Path
     ) -> None:
         """As `subprocess.check_call`, with all output added to `log`."""
         with self._lock, log.open("ab") as output:
-            if self._stopped:
+            if self.is_stopped:
                 raise subprocess.CalledProcessError(-signal.SIGTERM, command)
             process = start(
                 command,
@@ -67,7 +67,7 @@ class Processes:
     def stop(self) -> None:
         """End what runs, and start nothing more."""
         with self._lock:
-            self._stopped = True
+            self.is_stopped = True
             running = list(self._running)
         for process in running:
             _end(process)
@@ -79,7 +79,7 @@ _COMPILER_ERROR = re.compile(
     re.IGNORECASE,
 )
 _ILLEGAL = re.compile(
-    r"Illegal instruction|SIGILL|(status|code[= ]|Error) ?(-4|132)\b"
+    r"Illegal instruction|SIGILL|(status|code[= ]|Error) ?(-4|132|252)\b"
     # Go's runtime and glibc's loader check first.
     r"|can only be run on (AMD64 )?processors with|CPU ISA level is lower"
 )
@@ -90,6 +90,7 @@ class BuildError(ArchflagsError):
         super().__init__(f"{what} failed:\n{_excerpt(output)}")
         #: The build ran its own code, which this machine's CPU could not execute.
         self.illegal_instruction = bool(_ILLEGAL.search(output))
+        self.compiler_failed = any(map(_COMPILER_ERROR.search, output.splitlines()))
         self.output = output
         #: The compilers that it ran, and that do not know the tier's features.
         self.old_compilers: set[str] = set()

@@ -54,6 +54,8 @@ def _supervise(command: Sequence[str], started: Callable[[Thread, str], None]) -
     while True:
         tid, status = os.waitpid(-1, ptrace.WAIT_ALL)
         if not os.WIFSTOPPED(status):
+            if os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGILL:
+                print(f"process {tid}: {signal.strsignal(signal.SIGILL)}", file=sys.stderr)
             if tid == root:
                 return os.waitstatus_to_exitcode(status)
             continue
