@@ -56,6 +56,7 @@ def _vendor_in(words: Sequence[str]) -> str | None:
     return "AuthenticAMD" if not {"amd", "epyc", "opteron"}.isdisjoint(words) else None
 
 
+@lru_cache(maxsize=4096)
 def _cpu(word: str, before: str, vendor: str | None) -> Cpu | None:
     key = squash(word)
     if cpu := find_microarch(re.sub(r"^(intel|amd)?[-_]?(xeon|epyc)[-_](?=[a-z])", "", word)):

@@ -33,7 +33,7 @@ _NAME = (
     r"""(?:(?!\s\S+:\s|\s\(\d[\d.]*-?\ ?[mg]hz)[^"',;|=<>\t]){1,100}"""
 )
 _OTHER_DEVICES = r"(?i)\b(gpu|vga|display|bridge|controller|audio|chipset|driver|board)\b"
-_NUMBERS = r"(?i)\w+ Family \d+ Model \d+(?: Stepping \d+)?(?:, \w+)?"
+_NUMBERS = r"(?i)\b\w+ Family \d+ Model \d+(?: Stepping \d+)?(?:, \w+)?"
 _MOST_NAMES = 50
 
 

@@ -8,7 +8,7 @@ import yaml
 from archflags.errors import ArchflagsError
 from archflags.fleet.load import load_fleet
 from archflags.plan.resolve import load_plan
-from support import archflags, fleet_file, run, shared, write
+from support import ROOT, archflags, fleet_file, run, shared, write
 from support.captures import CORE2, cpuinfo
 from support.inventories import IVY_BRIDGE, discovered, levels, listed, node, node_list
 
@@ -40,6 +40,13 @@ def test_real_listings_that_do_not_tell(file):
     result = archflags("resolve", shared("corpus/inventories") / file, check=False)
     assert result.returncode == 2
     assert all(word in result.stderr for word in ("node-1", "node-5", "names:", "capture"))
+
+
+def test_the_manuals_example(tmp_path):
+    example = (ROOT / "docs/inventory.md").read_text().split("```yaml\n")[1].partition("```")[0]
+    listing = "NODELIST AVAIL_FEATURES\na1 hsw\na2 skylake\na3 (null)\n"
+    write(tmp_path, {"sinfo.txt": listing, "captures/a3.txt": cpuinfo(CORE2)})
+    assert levels(load_fleet(fleet_file(tmp_path, example))) == {"a1": 3, "a2": 4, "a3": 1}
 
 
 def test_the_way_out_that_the_error_gives_works(tmp_path):

@@ -21,7 +21,7 @@ edge,,4,Raspberry Pi 4,,3,
         SHEET.replace("\n", "\r").encode("cp1252"),
         SHEET.replace(",", "\t").replace("1\t200", "1 200").encode("utf-16"),
         f"sep=;\n{SHEET.replace(',', ';').replace('1;200', '1.200')}".encode(),
-        f"Processors,,,\nExported: today,,\n,,,\n{SHEET}\n,,,,\nTotal,,,,,1245,\n".encode(),
+        f"Processors,,,\nExported: today,,\n,,,\n{SHEET}\n,,,,\n--,--,--,--\nTotal,,,,,1245,\n".encode(),
         SHEET.replace("Host name", " HOSTNAME ")
         .replace("Qty", "count")
         .replace("40.0", "4E+01")

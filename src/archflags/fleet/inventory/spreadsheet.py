@@ -79,9 +79,11 @@ def _hosts(cells: dict[str, str], line: int) -> Iterator[HostRecord]:
 def _is_no_host(row: list[str], cells: dict[str, str]) -> bool:
     """An empty row, a comment, or a sum."""
     filled = [cell.strip() for cell in row if cell.strip(" -:=")]
-    is_sum = filled and re.fullmatch(r"(?i)(grand |sub)?totals?:?|sum", filled[0])
-    has_no_cpu = cells.get("cpu", "0").isdigit() or cells["cpu"] == filled[0]
-    return not filled or filled[0].startswith("# ") or bool(is_sum and has_no_cpu)
+    if not filled or filled[0].startswith("# "):
+        return True
+    cpu = cells.get("cpu", "0")
+    is_sum = re.fullmatch(r"(?i)(grand |sub)?totals?:?|sum", filled[0])
+    return bool(is_sum) and (cpu.isdigit() or cpu == filled[0])
 
 
 def _rows(text: str, separator: str, heading_line: int) -> Iterator[HostRecord]:
