@@ -21,7 +21,7 @@ edge,,4,Raspberry Pi 4,,3,
         SHEET.replace("\n", "\r").encode("cp1252"),
         SHEET.replace(",", "\t").replace("1\t200", "1 200").encode("utf-16"),
         f"sep=;\n{SHEET.replace(',', ';').replace('1;200', '1.200')}".encode(),
-        f"Processors,,,\nExported: today,,\n,,,\n{SHEET}\n,,,,\n--,--,--,--\nTotal,,,,,1245,\n".encode(),
+        f"Processors,,,\nExported: today,,\n,,,\n{SHEET}\n,,\n-,-,-,--\nSum,,,,,1245\n".encode(),
         SHEET.replace("Host name", " HOSTNAME ")
         .replace("Qty", "count")
         .replace("40.0", "4E+01")
@@ -39,6 +39,11 @@ def test_sheets_as_people_save_them(tmp_path, data):
         ("batch", 3, 40, None),
     ]
     assert fleet.set_aside == (("edge", "aarch64", 3),)
+
+
+def test_flags_decide_only_if_they_are_a_whole_list(tmp_path):
+    sheet = "name,cpu,flags\na,haswell,avx2\nb,haswell,fpu sse2 pni\n"
+    assert levels(listed(tmp_path, sheet)) == {"a": 3, "b": 1}
 
 
 def test_names_explain_a_cell(tmp_path):

@@ -13,8 +13,10 @@ from typing import NamedTuple
 from archflags.catalog.architectures import OtherArchitectureError
 from archflags.catalog.lookup import cpu_named
 from archflags.catalog.microarchs import shared_by
+from archflags.catalog.site_words import Reading, deciding, readings
 from archflags.catalog.systems import find_system
 from archflags.errors import ArchflagsError
+from archflags.fleet.entry import EVIDENCE_KEYS
 from archflags.fleet.inventory.formats import Listing
 from archflags.fleet.model import Host, SetAside
 from archflags.fleet.ranges import as_ranges, names_in
@@ -48,21 +50,14 @@ def _system(text: str) -> str:
 @lru_cache(maxsize=4096)
 def _of_words(site_words: tuple[str, ...], meanings: tuple[str, ...]) -> Host | None:
     """`meanings` is what `names:` made of the host's other words."""
-    from archflags.catalog.site_words import Reading, deciding, readings
-
     given = [Reading(name, cpu_named(name), at_least=False) for name in meanings]
     found = deciding(given + readings(site_words))
     if not found:
         return None
-    host = named_host(
-        shared_by([each.cpu for each in found]), ", ".join(each.word for each in found)
-    )
-    if found[0].at_least:
-        note = (
-            f"{found[0].word!r} counts as {host.level}; if the site means more by it, use `names:`"
-        )
-        return host._replace(notes=(note,))
-    return host
+    words = ", ".join(each.word for each in found)
+    host = named_host(shared_by([each.cpu for each in found]), words)
+    note = f"{words!r} counts as {host.level}; if the site means more by it, use `names:`"
+    return host._replace(notes=(note,)) if found[0].at_least else host
 
 
 def _by_words(
@@ -81,21 +76,12 @@ def _as_listed(record: HostRecord, names: Names) -> Host | SetAside:
     """The host, with the site's words replaced. It is an error if that does not tell its CPU."""
     if record.doubt and not record.architecture:
         raise ArchflagsError(record.doubt)
-    for field in ("cpu", "instance"):
-        text = _key(getattr(record, field) or "")
-        # EC2's types are listed with their provider.
-        if (meaning := names.get(text) or names.get(text.removeprefix("aws/"))) and text:
-            record = record._replace(**{field: None})._replace(cpu=meaning)  # type: ignore[arg-type]
-    if any(
-        (
-            record.architecture,
-            record.capture,
-            record.flags,
-            record.cpu,
-            record.instance,
-            record.guest,
-        )
-    ):
+    # EC2's types are listed with their provider.
+    if meaning := names.get(_key(record.instance or "").removeprefix("aws/")):
+        record = record._replace(instance=None, cpu=meaning)
+    elif meaning := names.get(_key(record.cpu or "")):
+        record = record._replace(cpu=meaning)
+    if record.architecture or any(getattr(record, key) for key in EVIDENCE_KEYS):
         return placed(record)
     own = [word for word in record.site_words if word.lower() not in names]
     if host := _by_words(record, own, [names.get(word.lower()) for word in record.site_words]):
@@ -107,20 +93,19 @@ def _as_listed(record: HostRecord, names: Names) -> Host | SetAside:
     )
 
 
-def _by_patterns(record: HostRecord, names: Names) -> Host | SetAside | None:
+def _by_other_names(
+    record: HostRecord, names: Names, patterns: list[str]
+) -> Host | SetAside | None:
     """For a host that its listing leaves open, `names:` matches whatever it is called by."""
-    if not names:
-        return None
     called = (record.name, record.cpu, record.instance, *record.site_words, *record.labels)
-    texts = {_key(text) for text in called if text}
-    meanings = [
-        meaning
-        for pattern, meaning in names.items()
-        if pattern in texts
+    texts = [_key(text) for text in called if text and names]
+    matching = [
+        pattern
+        for pattern in patterns
+        if (record.name or "").lower() in _range(pattern)
         or ("*" in pattern and any(fnmatchcase(text, pattern) for text in texts))
-        or (record.name or "").lower() in _range(pattern)
     ]
-    return _by_words(record, (), meanings)
+    return _by_words(record, (), map(names.get, texts + matching))
 
 
 @lru_cache(maxsize=1024)
@@ -173,7 +158,7 @@ def _error(unsettled: list[_Unsettled], *, is_all: bool) -> ArchflagsError:
 
 
 class _Settler:
-    """Gives each listed record its hosts, and collects those that nothing describes."""
+    """Gives each listed record its hosts, and collects the records that nothing describes."""
 
     def __init__(self, own: list[HostRecord]) -> None:
         self._own = list(map(placed, own))
@@ -190,10 +175,11 @@ class _Settler:
     def hosts(self, listing: Listing) -> Iterator[Host | SetAside]:
         # Failures are not cached where names are looked up, and each searches for near names.
         failures: dict[HostRecord, str] = {}
+        patterns = [key for key in listing.names if not set(key).isdisjoint("*[,")]
         for record in listing.records:
             system = listing.os or (record.os and _system(record.os))
             record = record._replace(os=None, without=listing.without)
-            for host in self._settled(record, listing, failures):
+            for host in self._settled(record, listing, patterns, failures):
                 if isinstance(host, Host):
                     host = host._replace(os=host.os or system, listed_by=listing.format)
                 yield host
@@ -201,7 +187,11 @@ class _Settler:
                 raise _error(self.unsettled, is_all=False)
 
     def _settled(
-        self, record: HostRecord, listing: Listing, failures: dict[HostRecord, str]
+        self,
+        record: HostRecord,
+        listing: Listing,
+        patterns: list[str],
+        failures: dict[HostRecord, str],
     ) -> list[Host | SetAside]:
         if indexes := self._namesakes.get((record.name or "").lower()):
             self._listed.update(indexes)
@@ -212,7 +202,7 @@ class _Settler:
                 return [_as_listed(record, listing.names)]
             except ArchflagsError as error:
                 failures[evidence] = ". ".join(filter(None, (error.cause, error.hint)))
-        if host := _by_patterns(record, listing.names):
+        if host := _by_other_names(record, listing.names, patterns):
             return [host]
         self.unsettled.append(_Unsettled(listing, record, failures[evidence]))
         return []

@@ -58,6 +58,9 @@ def _hosts(cells: dict[str, str], line: int) -> Iterator[HostRecord]:
         cells["name"] = cells.pop("count")
     if "instance" in cells and cells.get("cpu", "").isdigit():
         del cells["cpu"]
+    # Beside a model, a column of flags may only note a few, such as `avx512`.
+    if "cpu" in cells and "sse2" not in cells.get("flags", "").lower():
+        cells.pop("flags", None)
     name = cells.get("name") or f"line-{line}"
     names = names_in(name) if re.fullmatch(r"[^\s]*\[[\d,-]+\]\S*", name) else [name]
     count = _count(cells["count"]) if "count" in cells else 1
