@@ -5,7 +5,10 @@ from pathlib import Path
 
 from archflags.fleet.capture import read_capture
 
-AREAS = ("resolve", "names", "builds", "hooks", "dispatch", "wheel", "audit", "images", "verify")
+AREAS = (
+    *("resolve", "names", "builds", "hooks", "dispatch", "build_trees", "wheel", "tune"),
+    *("audit", "images", "verify"),
+)
 
 areas = sys.argv[1:] or AREAS
 if unknown := set(areas) - set(AREAS):

@@ -38,7 +38,8 @@ def _audited(fleet: Fleet, paths: Iterable[str]) -> Iterator[_Flagged]:
         found = audit(fleet, listed, lambda _: None)
         for result in found.results:
             for hosts, outcome in zip(found.kinds, result.outcomes, strict=True):
-                yield from (_Flagged(result.file, one, hosts) for one in outcome.findings)
+                own = (one for one in outcome.findings if not one.inherited)
+                yield from (_Flagged(result.file, one, hosts) for one in own)
 
 
 def _subject(flagged: _Flagged) -> tuple[str, ElfFile]:
@@ -115,7 +116,9 @@ class _Checker:
     def _add(self, problem: Problem | None) -> None:
         if problem:
             paths = (problem.path, *([problem.piece.path] if problem.piece else []))
-            is_excused = any(is_ignored(self._fleet, path) for path in paths)
+            is_excused = problem.finding.ignored or any(
+                is_ignored(self._fleet, path) for path in paths
+            )
             (self.result.ignored if is_excused else self.result.problems).append(problem)
 
     def judge_outputs(self, paths: Iterable[str]) -> None:

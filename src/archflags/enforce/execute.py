@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from archflags.enforce.held import HeldBuild
 from archflags.enforce.summary import flag_summary
 from archflags.enforce.supervise import supervise
+from archflags.isa.levels import Target
 from archflags.launcher.install import install
 from archflags.launcher.shims import VARIABLES, Shims
 from archflags.plan.model import Plan
@@ -19,9 +20,9 @@ Runner = Callable[[Sequence[str], Mapping[str, str]], int]
 _NAMES_A_COMPILER = f"({'|'.join(VARIABLES)})=|-DCMAKE_(C|CXX|Fortran|CUDA)_COMPILER(:\\w+)?="
 
 
-def _held(plan: Plan, command: Sequence[str]) -> list[str]:
+def held_command(plan: Plan, command: Sequence[str], tier: Target | None = None) -> list[str]:
     """The command, with shims for the compilers that it names and our part of its wheel cache."""
-    installed = install(plan)
+    installed = install(plan, tier)
     shims = Shims(installed, os.environ)
     is_installer = any(re.fullmatch(r"pip[0-9.]*|uv", os.path.basename(word)) for word in command)
 
@@ -39,7 +40,7 @@ def _held(plan: Plan, command: Sequence[str]) -> list[str]:
 def execute(plan: Plan, command: Sequence[str], run: Runner = supervise) -> int:
     """Run a build, and check what it made. The status is negative if a signal ended it."""
     with HeldBuild(plan, command, os.environ) as build:
-        status = run(_held(plan, command), {**os.environ, **build.variables})
+        status = run(held_command(plan, command), {**os.environ, **build.variables})
         if status:
             build.close()
             lines = ["not checked: the build failed"]
