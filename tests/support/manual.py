@@ -34,6 +34,7 @@ PROJECT = {
     "src/main.rs": "fn main() {}\n",
     "go.mod": "module p\n",
     "main.go": "package main\nfunc main() {}\n",
+    "nodes.json": "Hostname,CPU\nnode-1,Xeon Gold 5320\n",
     "captures/a.txt": "flags : fpu cx8 cmov mmx fxsr sse sse2 lm pni\n",
 }
 
