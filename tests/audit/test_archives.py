@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 
 import pytest
+from PyInstaller.archive.writers import CArchiveWriter
 
 from archflags.audit.contents import limits
 from archflags.errors import ArchflagsError
@@ -215,3 +216,28 @@ def test_ignore_counts_from_the_fleet_file(tree, tmp_path):
         result = archflags("audit", "fleet.yaml", "dist", cwd=tmp_path, check=False)
         assert result.returncode == status
         assert ("no audited file matches" in result.stdout) == (pattern == tmp_path.name)
+
+
+def test_what_a_pyinstaller_program_has_packed(tree, tmp_path):
+    entries = [("lib/liba.so.1", str(tree / "usr/lib/liba.so.1.0"), True, "b")]
+    CArchiveWriter(str(tmp_path / "packed"), entries, "libpython3.so")
+    program = build(tmp_path / "app", START + RETURNS_ONE, *BARE, "-static")
+    assert verdicts(program, HOSTS) == ["ok", "ok"]
+    run("objcopy", "--add-section", f"pydata={tmp_path / 'packed'}", program)
+    assert verdicts(program, HOSTS) == ["fails", "ok"]
+
+
+def test_a_package_names_the_files_that_it_installed(tree, tmp_path):
+    rpm(tree, tmp_path / "x.rpm", "gzdio")
+    root = tmp_path / "root"
+    run("cp", "-a", tree, root)
+    run("rpm", "--dbpath", root / "var/lib/rpm", "-i", "--justdb", "--nodeps", tmp_path / "x.rpm")
+    lists = {
+        "lib/apk/db/installed": "P:tool\nF:opt\nR:b.so\n",
+        "opt/conda-meta/env-1.0-h0.json": '{"files": ["c.so"]}',
+        "opt/p-1.0.dist-info/RECORD": "d.so,,\n",
+    }
+    for name in "bcd":
+        run("cp", tree / "usr/lib/liba.so.1.0", write(root, lists) / f"opt/{name}.so")
+    results = audited(root=root, hosts=HOSTS).results
+    assert [result.package for result in results] == ["tool", "env", "p", "x", "x", "x"]

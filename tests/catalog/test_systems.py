@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from archflags.catalog.systems import find_system, system_named
+from archflags.catalog.systems import find_system, origin_of, system_named
 from archflags.errors import ArchflagsError
 from archflags.isa.levels import LEVELS
 from archflags.text import parse_version
@@ -31,6 +31,12 @@ from archflags.text import parse_version
         ("openEuler 22.03 (LTS-SP3)", "openeuler-22.03", "x86-64"),
         ("Kylin Linux Advanced Server V10 (Sword)", "kylin-10", "x86-64"),
         ("kylin-V10", "kylin-10", "x86-64"),
+        ("Fedora Linux 40 (Server Edition)", "fedora-40", "x86-64"),
+        ("opensuse-leap-15.5", "opensuse-15.5", "x86-64"),
+        ("openSUSE Leap 16.0", "opensuse-16.0", "x86-64-v2"),
+        ("SUSE Linux Enterprise Server 15 SP5", "sles-15.5", "x86-64"),
+        ("Anolis OS 8.8", "anolis-8", "x86-64"),
+        ("anolis-23.1", "anolis-23", "x86-64"),
     ],
 )
 def test_spellings(text, name, level):
@@ -57,3 +63,7 @@ def test_the_row_for_this_machine_matches_it():
     assert system.level in LEVELS
     assert system.libc_version.first == parse_version(platform.libc_ver()[1])
     assert system.glibcxx.first == max(map(parse_version, versions))
+    for name in ("libgcc_s.so.1", "libgomp.so.1", "libgfortran.so.5", "libstdc++.so.6"):
+        text = library.with_name(name).read_text("latin-1")
+        for version in re.findall(r"\0((?:GCC|G?OMP|G?OACC|GFORTRAN|CXXABI)_[\d.]+)(?=\0)", text):
+            assert origin_of(version).version <= system.glibcxx.first, version

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 from archflags.audit.binary import Needs, UnreadableError, read_needs
 from archflags.audit.contents.formats import ARCHIVES, PLAIN, Format
 from archflags.audit.contents.store import Store
-from archflags.audit.contents.tree import File, Tree
+from archflags.audit.contents.tree import DiskTree, File, Tree
 from archflags.audit.ignore import Spelling
 from archflags.audit.model import UNKNOWN, Finding, Kind
 from archflags.binary.dynamic import Dynamic
@@ -106,7 +106,9 @@ class Binary:
     def read(cls, item: Item, store: Store) -> Binary:
         form = item.file.format
         if form is not Format.NATIVE:
-            return cls(*item, store, unread=Unread(f"not read: {form.value}", _WAYS_OUT.get(form)))
+            is_bad_wheel = form is Format.MISNAMED and item.name.lower().endswith(".whl")
+            unread = Unread(f"not read: {form.value}", _WAYS_OUT.get(form), None, is_bad_wheel)
+            return cls(*item, store, unread=unread)
         found = store.from_path(item.file, _needs)
         return cls(*item, store, *((found, None) if isinstance(found, Needs) else (None, found)))
 
@@ -227,6 +229,6 @@ class Bundle:
 
     def once(self, key: tuple[object, ...], compute: Callable[[], Answer]) -> Answer:
         """An answer that hangs on many of its files, remembered to spare unpacking them again."""
-        if any(item.file.path for item in self.items[:1]):
+        if isinstance(self.tree, DiskTree):
             return compute()
         return self.store.once((*key, self._identity), compute)

@@ -14,6 +14,7 @@ from archflags.audit.contents.images import is_layout
 from archflags.audit.contents.store import Store
 from archflags.audit.contents.tree import DiskTree, File, file_on_disk
 from archflags.audit.own_loader import brings_loader
+from archflags.binary.file import MalformedError
 from archflags.errors import ArchflagsError
 
 WHAT_TO_GIVE = "Give programs, libraries, objects, packages, archives, images, or folders of them."
@@ -65,6 +66,8 @@ def _named_file(path: str) -> Item:
         raise ArchflagsError("cannot read it: Permission denied", "Check the path.", path)
     if not item.file.path:
         raise ArchflagsError("it is not a regular file", "Save it to a file, and give that.", path)
+    if item.file.format is Format.MISNAMED:
+        raise MalformedError(f"it is {Format.MISNAMED.value}", path)
     if item.file.format in PLAIN:
         raise ArchflagsError("it is not an ELF file, an archive or an image", WHAT_TO_GIVE, path)
     return item

@@ -64,6 +64,7 @@ class Choice(NamedTuple):
     build: Binary | None = None
     #: The files of better tiers that the host could run, which are missing.
     missing: tuple[str, ...] = ()
+    baseline: Binary | None = None
 
 
 @dataclass(eq=False)
@@ -188,7 +189,8 @@ class Linker:
         # Only a program's selector goes on to the next tier.
         for tier in runnable if selector.kind == PROGRAM else runnable[:1]:
             if build := self._bundle.find(f"{folder}/{tiers[tier]}"):
-                return Choice(selector, tier, build, tuple(missing))
+                baseline = self._bundle.find(f"{folder}/{list(tiers.values())[-1]}")
+                return Choice(selector, tier, build, tuple(missing), baseline)
             missing += [tiers[tier]] * (tiers[tier] not in missing)
         return Choice(selector, next(iter(runnable), None), None, tuple(missing))
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
+import os
 import posixpath
+import re
 from collections.abc import Iterable
 from functools import cache, cached_property
 
@@ -55,24 +58,26 @@ class LoadGraph:
 
     @staticmethod
     def _find_mention(around: Bundle, word: str) -> bool:
-        def search() -> bool:
-            needle = word.encode(errors="surrogateescape")
-            return any(
-                needle in text for texts in (around.sources(), around.scripts()) for text in texts
-            )
-
-        return around.once(("mentions", word), search)
+        needle = os.fsencode(word)
+        return around.once(("mentions", word), lambda: around.mentions(lambda text: needle in text))
 
     def is_preloaded(self, name: str, user: Binary) -> bool:
         """Whether a library that ships, but is off the search path, gets loaded some other way."""
         stem = name.partition(".so")[0]
         return name in self._linked_names or self._is_mentioned(self.bundle.around(user), stem)
 
-    def may_get_library_path(self, program: Binary, stray: Binary) -> bool:
-        """Whether a script may start the program with the folder of this library on its path."""
-        # A system has many scripts that set the variable for programs of their own.
-        around = self.bundle.around(program)
-        return around is self.bundle.around(stray) and self._is_mentioned(around, "LD_LIBRARY_PATH")
+    @cached_property
+    def _path_setters(self) -> list[bytes]:
+        # A system's Python files name the variable for reasons of their own.
+        sources = () if self.bundle.form is Form.SYSTEM else self.bundle.sources()
+        texts = itertools.chain(self.bundle.scripts(), sources)
+        return [text for text in texts if b"LD_LIBRARY_PATH" in text]
+
+    def may_get_library_path(self, user: Binary, stray: Binary) -> bool:
+        """Whether a script sets LD_LIBRARY_PATH, and names the file or that library's folder."""
+        words = "|".join(map(re.escape, (user.file_name, posixpath.dirname(stray.location))))
+        named = re.compile(os.fsencode(rf"(?<![\w-])({words})(?![\w-])"))
+        return any(map(named.search, self._path_setters))
 
     def _is_private(self, library: Binary) -> bool:
         """Whether only the files that we see can call it."""

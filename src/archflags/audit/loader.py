@@ -91,12 +91,6 @@ def executable_stack(needs: Needs, host: HostLoader) -> Finding | None:
     return Finding(FAILS, cause, remedy, kind=Kind.LOADER)
 
 
-def undefined_symbols(names: list[str], verdict: str) -> Finding:
-    cause = f"uses {shortened_list(names, 3)}, which nothing that it loads defines"
-    remedy = "Link it with the libraries that it ships with, and with -z defs to see the cause."
-    return Finding(verdict, cause, remedy, kind=Kind.LOADER)
-
-
 def without_libdl(needs: Needs, host: HostLoader, external: Container[str]) -> Finding | None:
     """A symbol with a version came from a library that the linker saw, so it is not meant here."""
     used = sorted(name for name in DL_FUNCTIONS if needs.imports.get(name) == "")

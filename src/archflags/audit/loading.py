@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
 from archflags.audit import loader, symbol_versions
 from archflags.audit.binary import (
     LIBRARY,
@@ -17,22 +15,19 @@ from archflags.audit.binary import (
     OBJECTS,
     PROGRAM,
     Needs,
-    read_exports,
-    symbol_hash,
 )
 from archflags.audit.bundle import Binary, Form, is_system_folder
 from archflags.audit.host_loader import HostLoader, is_runtime
-from archflags.audit.linkage import HWCAPS, Choice, External, Linkage
+from archflags.audit.linkage import HWCAPS, External, Linkage
 from archflags.audit.load_graph import LoadGraph
-from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding, Kind
+from archflags.audit.model import FAILS, UNKNOWN, Finding, Kind
 from archflags.audit.own_loader import GLIBC_LOADER, MUSL_LOADER, OwnLoader
-from archflags.binary.arrays import places_in
+from archflags.audit.undefined import undefined_symbols
 from archflags.binary.file import MalformedError
 from archflags.catalog.systems import is_driver
 from archflags.text import grouped
 
 _IN_GLIBC = re.compile(r"(ld-linux-x86-64|lib(c|m|mvec|dl|rt|util|pthread|resolv))\.so\.\d")
-_DT_BIND_NOW, _DT_FLAGS, _DF_BIND_NOW = 24, 30, 8
 
 Found = Iterator[tuple[Binary, Finding]]
 
@@ -43,15 +38,9 @@ class Loading(NamedTuple):
     needed: set[str]
 
 
-def _undefined(names: list[str], loaded: list[Binary]) -> list[str]:
-    hashes = np.array(list(map(symbol_hash, names)), np.uint32)
-    left = np.arange(len(names))
-    for library in loaded:
-        if len(left):
-            left = left[
-                places_in(library.store.from_path(library.file, read_exports), hashes[left]) < 0
-            ]
-    return [names[place] for place in left.tolist()]
+def _is_usual_loader(path: str) -> bool:
+    folder, name = posixpath.split(path)
+    return is_system_folder(folder) and name in map(posixpath.basename, (GLIBC_LOADER, MUSL_LOADER))
 
 
 class LoaderCheck:
@@ -95,15 +84,16 @@ class LoaderCheck:
             found_here = self._of_file(binary, libraries, linkage.loader, linkage.is_musl)
             yield from ((binary, finding) for finding in found_here)
         try:
-            yield from self._of_symbols(root, linkage)
+            yield from undefined_symbols(root, linkage)
         except MalformedError as error:
             yield root, Finding(UNKNOWN, f"a library of its is {error.cause}", kind=Kind.UNREAD)
 
     def _has_twin(self, root: Binary) -> bool:
         """Whether it may be one of a library's builds for several systems, as jars hold them."""
+        if root.kind != LIBRARY or self._bundle.form is Form.LOOSE:
+            return False
         twins = self._loads.namesakes.get(root.file_name, [])
-        libcs = {twin.needs.libc for twin in twins if twin.needs}
-        return root.kind == LIBRARY and len(libcs) > 1
+        return len({twin.needs.libc for twin in twins if twin.needs}) > 1
 
     def _of_interpreter(
         self, needs: Needs, linkage: Linkage, offers: HostLoader | None
@@ -112,21 +102,18 @@ class LoaderCheck:
         if linkage.loader and linkage.loader.libc is None:
             cause = f"its loader {linkage.loader.binary.location} is neither glibc's nor musl's"
             return Finding(UNKNOWN, cause, "Run it under `archflags verify`.", kind=Kind.LOADER)
-        if path and offers and offers.is_own:
-            if linkage.loader:
-                return None
-            usual = self._loads.linker.loaders and self._loads.linker.loaders.of(
-                needs._replace(interpreter=None)
-            )
-            other = loader.wrong_libc(needs, self._within(usual or None))
+        loaders = self._loads.linker.loaders
+        if path and offers and loaders and not linkage.loader:
             missing = loader.missing_interpreter(path, offers, is_here=False)
+            usual = loaders.of(needs._replace(interpreter=None))
+            other = loader.wrong_libc(needs, self._within(usual))
             return other._replace(cause=f"{missing.cause}: {other.cause}") if other else missing
-        folder, name = posixpath.split(path or GLIBC_LOADER)
-        if path and not (is_system_folder(folder) and f"/{name}" in GLIBC_LOADER + MUSL_LOADER):
-            found = self._bundle.find(path)
-            if found not in self._loads.widest:
-                return loader.missing_interpreter(path, offers, is_here=found is not None)
+        if path and loaders:
             return None
+        if path and not _is_usual_loader(path):
+            found = self._bundle.find(path)
+            ships = found in self._loads.widest
+            return None if ships else loader.missing_interpreter(path, offers, is_here=bool(found))
         return loader.wrong_libc(needs, offers) if offers else None
 
     def _is_optional(self, root: Binary) -> bool:
@@ -181,12 +168,12 @@ class LoaderCheck:
                     library.name, folder, has_cache=own.cache is not None
                 )
         finding = loader.missing_library(library, offers, stray.name if stray else None)
-        if stray and self._loads.may_get_library_path(root, stray):
-            cause = f"{finding.cause}, unless a script sets LD_LIBRARY_PATH for it"
-            return finding._replace(verdict=UNKNOWN, cause=cause)
         # A package's own programs load its libraries, and may have loaded the other already.
         if stray and root.kind == LIBRARY and self._bundle.form not in (Form.LOOSE, Form.WHEEL):
             return finding.at_most(UNKNOWN)
+        if stray and self._loads.may_get_library_path(root, stray):
+            cause = f"{finding.cause}, unless a script sets LD_LIBRARY_PATH for it"
+            return finding._replace(verdict=UNKNOWN, cause=cause)
         # An image states its environment, so nothing unseen can help a program.
         is_certain = stray and self._bundle.form is Form.SYSTEM and root.kind == PROGRAM
         return finding._replace(verdict=FAILS) if is_certain else finding
@@ -225,52 +212,3 @@ class LoaderCheck:
             found += loader.unversioned_names(needs, offers, self._loads.by_name)
         # libc and libm often lack the same version.
         return list({one.topic or one.cause: one for one in found if one}.values())
-
-    def _of_symbols(self, root: Binary, linkage: Linkage) -> Found:
-        """A library or a module may use what is in the process already, and so is not checked."""
-        readable = [one for one in linkage.loaded if one.needs and one.dynamic.tags]
-        unseen = [
-            name for name, library in linkage.named.items() if not (library and library.needs)
-        ]
-        # What the host's glibc and GCC define, a file imports with a version.
-        if unseen and (linkage.is_musl or linkage.loader or not all(map(is_runtime, unseen))):
-            return
-        if root.needs and root.kind == PROGRAM and root.dynamic.needed:
-            imports = root.needs.imports
-            names = [name for name in imports if not (unseen and imports[name])]
-            lacks_version = any(
-                library and library.dynamic.defined and need.version not in library.dynamic.defined
-                for need in root.dynamic.versions
-                for library in [linkage.named.get(need.library)]
-            )
-            is_versioned = bool(root.dynamic.versions) or not unseen
-            names = [name for name in names if not (unseen and name in loader.DL_FUNCTIONS)]
-            if is_versioned and not lacks_version and (names := _undefined(names, readable[1:])):
-                tags = root.dynamic.tags
-                at_start = _DT_BIND_NOW in tags or tags.get(_DT_FLAGS, 0) & _DF_BIND_NOW
-                yield (
-                    root,
-                    loader.undefined_symbols(
-                        names, FAILS if at_start or linkage.is_musl else LIKELY_FAILS
-                    ),
-                )
-        for choice in linkage.choices if root.kind != PROGRAM and not linkage.is_musl else ():
-            if choice.build and (names := _undefined(self._only_in_tier(choice), readable)):
-                yield choice.build, loader.undefined_symbols(names, LIKELY_FAILS)
-
-    def _only_in_tier(self, choice: Choice) -> list[str]:
-        """The imports with no version that the baseline does without, and Python does not offer."""
-        selector, build = choice.selector, choice.build and choice.build.needs
-        names = (
-            list(selector.needs.tiers.values()) if selector.needs and selector.needs.tiers else []
-        )
-        baseline = self._bundle.find(f"{posixpath.dirname(selector.location)}/{names[-1]}")
-        if not build or not baseline or not baseline.needs:
-            return []
-        return [
-            name
-            for name, version in build.imports.items()
-            if not version
-            and name not in baseline.needs.imports
-            and not name.startswith(("Py", "_Py"))
-        ]

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import json
 import posixpath
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from archflags.audit.binary import UnreadableError
 from archflags.audit.contents import limits
 from archflags.audit.contents.formats import Format
 from archflags.audit.contents.limits import Budget, LimitError
@@ -110,7 +109,7 @@ class _Layout:
             yield self.image(tag, absolute(entry["Config"]), list(map(absolute, entry["Layers"])))
 
     def of_manifest(self, document: Any, tag: str = "", platform: Any = None) -> Iterator[Image]:
-        """The images of a manifest, or of an index of manifests and further indexes."""
+        """The images of a manifest, or of an index of manifests and indexes."""
         self._manifests += 1
         if self._manifests > MOST_MANIFESTS:
             raise LimitError(f"it has over the limit of {MOST_MANIFESTS:,} manifests")
@@ -153,13 +152,26 @@ def _lists_layers(text: bytes) -> bool:
     return any(first in text and second in text for first, second in keys)
 
 
+def _told_apart(found: Iterable[Image]) -> list[Image]:
+    """Builds with one tag are one image, so a second build for one platform gets another tag."""
+    images: dict[tuple[str, str], Image] = {}
+    for number, image in enumerate(found, 1):
+        is_second = images.get((image.tag, image.platform), image) != image
+        if is_second and image.is_x86_64 and image.os == "linux":
+            image = image._replace(tag=f"{image.tag} image {number}".strip())
+        images[image.tag, image.platform] = image
+    return list(images.values())
+
+
 def find_images(tree: Tree, store: Store) -> list[Image]:
     layout = _Layout(tree, store)
     try:
         # Docker writes both, and only the index lists every platform.
         document = layout.document("/index.json" if tree.find("/index.json") else "/manifest.json")
         is_dockers = isinstance(document, list)
-        return list(layout.of_docker(document) if is_dockers else layout.of_manifest(document))
+        return _told_apart(
+            layout.of_docker(document) if is_dockers else layout.of_manifest(document)
+        )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise MalformedError(f"the image's manifest cannot be read ({error!r:.80})") from None
 
@@ -171,8 +183,8 @@ def _listing(layout: Tree, layer: Layer, store: Store, budget: Budget) -> Listin
     folder, name = posixpath.split(layer.location)
     if folder == "/blobs/sha256" and file.digest not in ("", name):
         raise MalformedError("its content is not what its digest says")
-    if file.format not in (Format.TAR, Format.COMPRESSED, Format.OTHER):
-        raise UnreadableError(file.format.value)
+    if not (file.path or file.digest):
+        raise MalformedError("it is not a tar archive")
     # Read as a stream, a layer may be empty, or lack the end mark that some builders leave out.
     return store.members(file._replace(format=Format.LAYER), "", budget)
 

@@ -29,9 +29,12 @@ LONGEST_TEXT = 64 * MIB
 _LONGEST_PATH = 4096
 #: Beside code, archives and scripts, the members that the audit may come to read.
 _KEPT = re.compile(
-    r"\.py$|(^|/)(manifest\.json|index\.json|[0-9a-f]{64}(\.json)?|oci-layout|os-release)$"
-    r"|(^|/)(blobs|conda-meta)/|(^|/)etc/ld[.-]|\.conf$|-info/RECORD$|dpkg/info/.*\.list$"
-    r"|dpkg/status\.d/|apk/db/installed$|rpmdb\.sqlite$"
+    # Python, and the parts of an image.
+    r"\.py$|^([^/]*/){0,2}[^/]*\.json$|[0-9a-f]{64}$|(^|/)blobs/"
+    # The loader's settings.
+    r"|(^|/)etc/ld[.-]|\.conf$"
+    # Package managers' lists of files.
+    r"|conda-meta/|-info/RECORD$|dpkg/(info/.*\.list$|status\.d/)|apk/db/installed$|rpmdb\.sqlite$"
 )
 
 
