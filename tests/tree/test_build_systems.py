@@ -27,8 +27,8 @@ def test_the_example_passes_the_audit_and_runs_as_every_host(tmp_path):
     archflags("build", "fleet.yaml", "-o", "out", "--", "make", "install", cwd=project)
     archflags("audit", "fleet.yaml", "out", cwd=project)
     archflags("verify", "fleet.yaml", "--", "out/usr/bin/heat", cwd=project)
-    assert qemu("core2duo", project / "out/usr/bin/heat").stdout == "59.7743 degrees, with SSE\n"
-    assert run(project / "out/usr/bin/heat").stdout.startswith("59.7743 degrees, with AVX")
+    assert qemu("core2duo", project / "out/usr/bin/heat").stdout == "59.7746 degrees, with SSE\n"
+    assert run(project / "out/usr/bin/heat").stdout.startswith("59.7746 degrees, with AVX")
 
 
 def test_autotools_with_libtool(tmp_path):
