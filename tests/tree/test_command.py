@@ -107,6 +107,29 @@ def test_paths_of_the_project_in_the_command_lead_into_each_copy(tmp_path):
     assert run(f"{tmp_path}/out{project}/app").stdout == str(HERE)
 
 
+@pytest.mark.parametrize("flags", ["", "s -j2 -- OTHER=1"])
+def test_a_makefile_that_empties_destdir_installs_nothing_on_this_machine(tmp_path, flags):
+    need("make")
+    prefix, scratch = tmp_path / "prefix", write(tmp_path / "a b", {".keep": ""})
+    files = {
+        "Makefile": "DESTDIR =\ninstall:\n\t$(MAKE) -f inner.mk",
+        "inner.mk": f"DESTDIR :=\nall: app\n\tinstall -D app '$(DESTDIR){prefix}/app'",
+    }
+    out = tree_of(
+        tmp_path, APP | files, "make install", env={"MAKEFLAGS": flags, "TMPDIR": scratch}
+    )
+    assert not prefix.exists()
+    assert run(f"{out}{prefix}/app").stdout == str(HERE)
+
+
+def test_a_compiler_that_the_command_names_by_its_path_gets_the_tier(tmp_path):
+    command = ["--take=app", "--", need("make"), "app", f"CC={need('gcc')}"]
+    archflags(
+        "build", fleet_file(tmp_path, FLEET), "-o../out", *command, cwd=write(tmp_path / "p", APP)
+    )
+    assert run(tmp_path / "out/app").stdout == str(HERE)
+
+
 def test_code_beyond_its_tier_is_refused(tmp_path):
     files = {"app.c": 'int main(void) { __asm__("vpxord %zmm1, %zmm1, %zmm1"); }'}
     said = refusal(tmp_path, files, INSTALL, status=1)

@@ -189,7 +189,7 @@ class TierBuilder:
         """Refuse code that needs more than its tier has. The objects tell where it came from."""
         site, build, events, started_ns, _ = ended
         self._say_once([event.subject for event in events if event.action == "notice"])
-        source = self._source._replace(copy=site.scratch / self._source.copy.name)
+        source = self._source.within(site.scratch)
         plan = with_fleet_in(source, self._plan)
         paths = (str(path) for path in build.files.values() if not path.is_symlink())
         compiled = list(filter(None, map(compiled_file, paths)))

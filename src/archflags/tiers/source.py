@@ -39,10 +39,13 @@ class Source(NamedTuple):
     #: The compiled files that stayed behind.
     stale: list[str]
 
-    def copied_to(self, folder: Path) -> Source:
-        """The folder keeps its name, from which some version plugins read the version."""
-        shutil.copytree(self.copy, folder / self.copy.name, symlinks=True)
+    def within(self, folder: Path) -> Source:
+        """The copy keeps its name, from which some version plugins read the version."""
         return self._replace(copy=folder / self.copy.name)
+
+    def copied_to(self, folder: Path) -> Source:
+        shutil.copytree(self.copy, self.within(folder).copy, symlinks=True)
+        return self.within(folder)
 
     def report_stale(self) -> None:
         if self.stale:

@@ -11,10 +11,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from archflags.enforce.execute import held_command
 from archflags.errors import ArchflagsError
 from archflags.plan.model import Plan
 from archflags.tiers.builder import Build, Files, Site, TierBuilder
 from archflags.tiers.commands import BuildError, output_in
+from archflags.tiers.environment import with_fleet_in
 from archflags.tiers.fuse import check_held, fuse, place, report, summary
 from archflags.tiers.git import without_git_variables
 from archflags.tiers.interfaces import Interfaces
@@ -85,6 +87,17 @@ def _within_copy(command: Sequence[str], original: Path, copy: Path) -> list[str
     return [path.sub(moved, word) for word in command]
 
 
+def _install_variables(site: Site) -> dict[str, str]:
+    """A Makefile's own `DESTDIR =` beats the environment, but not a word of MAKEFLAGS."""
+    folder = str(staging_folder(site))
+    word = re.sub(r"[\s\\]", r"\\\g<0>", folder).replace("$", "$$$$")
+    flags = site.environ.get("MAKEFLAGS", "").strip()
+    return {
+        "DESTDIR": folder,
+        "MAKEFLAGS": f"{flags}{'' if '-- ' in flags else ' --'} DESTDIR={word}",
+    }
+
+
 def make_tree(plan: Plan, command: Sequence[str], output: Path, options: Options) -> None:
     if sysconfig.get_platform() != "linux-x86_64":
         raise ArchflagsError("a tree is built on x86-64 Linux", "Build it in a container.")
@@ -94,9 +107,11 @@ def make_tree(plan: Plan, command: Sequence[str], output: Path, options: Options
 
     def build_tier(site: Site) -> Files:
         staging_folder(site).mkdir()
-        words = _within_copy(command, source.original, site.scratch / source.copy.name)
+        own = source.within(site.scratch)
+        words = _within_copy(command, own.original, own.copy)
+        words = held_command(with_fleet_in(own, plan), words, site.target)
         try:
-            site.run(words, {"DESTDIR": str(staging_folder(site))})
+            site.run(words, _install_variables(site))
         except subprocess.CalledProcessError as error:
             ending = f"[ended with status {error.returncode}]"
             raise BuildError(

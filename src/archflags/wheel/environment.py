@@ -47,7 +47,8 @@ class Environment:
         self.environ = without_git_variables()
         if isolated:
             self.environ.pop("PYTHONPATH", None)
-            self._run("making an environment", [self._base, "-m", "venv", "--without-pip", "env"])
+            making = [self._base, "-I", "-m", "venv", "--without-pip", str(workspace / "env")]
+            self._run("making an environment", making)
             scripts = str(workspace / "env/bin")
             self.python = f"{scripts}/python"
         # The environment need not be active, and its cmake and ninja must be found.
@@ -57,7 +58,7 @@ class Environment:
         log, folder = self._workspace / "environment.log", str(self._workspace)
         log.unlink(missing_ok=True)
         try:
-            Processes().run(command, folder, self.environ | {"TMPDIR": folder}, log)
+            Processes().run(command, None, self.environ | {"TMPDIR": folder}, log)
         except subprocess.CalledProcessError:
             raise BuildError(what, output_in(log)) from None
 
