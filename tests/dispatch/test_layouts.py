@@ -56,7 +56,7 @@ def test_a_shared_type_that_differs_is_refused(tmp_path, compiler, text, name):
 @pytest.mark.parametrize(
     ("compiler", "flags"),
     [
-        ("g++-11", ["-O2", "-g1"]),
+        ("g++-11", ["-O2", "-g1", "-P"]),
         ("g++-12", ["-O0", "-g0", "-fdebug-types-section", "-gz"]),
         ("clang++-14", ["-O2", "-gdwarf-4"]),
         ("clang++-19", ["-O2", "-g", "-gsplit-dwarf"]),
@@ -139,7 +139,14 @@ EIGEN = {
     """,
     "kernel.cpp": """
         #include "api.h"
-        double weigh(const Item &item) { return item.m.sum() * item.w; }
+        double weigh(const Item &item) {
+          // As the Tensor module reads its arrays, which are aligned to EIGEN_ALIGN_MAX.
+          using namespace Eigen::internal;
+          alignas(64) static double zeros[32];
+          double *volatile array = zeros + EIGEN_MAX_STATIC_ALIGN_BYTES / sizeof(double);
+          packet_traits<double>::type volatile loaded = pload<packet_traits<double>::type>(array);
+          return item.m.sum() * item.w + loaded[0];
+        }
         Eigen::MatrixXd square(Eigen::MatrixXd &consumed) {
           Eigen::MatrixXd result = consumed * consumed;
           consumed.resize(1, 1);

@@ -22,9 +22,10 @@ def is_fortran(source: Path) -> bool:
 
 
 def by_file(preprocessed: str) -> Text:
-    pieces = _LINE_MARK.split(preprocessed)
+    # With -P there are no marks, and all of it comes first.
+    pieces = ["", *_LINE_MARK.split(preprocessed)]
     files: dict[str, list[str]] = {}
-    for file, piece in zip(pieces[1::2], pieces[2::2], strict=True):
+    for file, piece in zip(pieces[::2], pieces[1::2], strict=True):
         if not piece.isspace():
             files.setdefault(file, []).append(piece)
     return {file: text for file, own in files.items() if (text := "".join(own))}

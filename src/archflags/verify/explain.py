@@ -87,11 +87,11 @@ def _crash(fault: Fault, result: Result, fleet: Fleet) -> Iterator[str]:
         lacking = shortened_list(host.name for host in fleet.lacking(fault.features))
         yield f"Needs: {listed(fault.features)}. Hosts that lack it: {lacking}"
         rebuild = shlex.join(["archflags", "exec", str(fleet.path), "--"])
-        yield f"Way out: rebuild it with `{rebuild} BUILD COMMAND`, or get a build for older CPUs."
         yield (
-            "If it was built so already, its configure step may have picked code for this machine: "
-            "build it in a clean folder, with `archflags exec --emulate`."
+            f"Way out: rebuild it in a clean folder with `{rebuild} BUILD COMMAND`, "
+            "or get a build for older CPUs."
         )
+        yield "If its configure script picks code by this machine's CPU, give exec --emulate too."
         host = result.hosts[0]
         if host.virtual and fault.features <= (host.hardware or fault.features):
             has = "has it" if host.hardware else "may have it"
