@@ -55,10 +55,6 @@ class Request(NamedTuple):
     has_siblings: bool = False
 
 
-class CompileError(ArchflagsError):
-    """The compiler's own messages say why."""
-
-
 class Compiles:
     """The compiles of one request, in `folder`. Leaving the `with` block ends those that run."""
 
@@ -131,7 +127,7 @@ class Compiles:
         if not (succeeded and quiet):
             self._show(messages)
         if not succeeded:
-            raise CompileError(f"it does not compile for {target.name}", file=source)
+            raise ArchflagsError(f"it does not compile for {target.name}", file=source)
 
     def preprocess(self) -> None:
         """A source whose text is the same in every tier has the same types too."""
