@@ -30,7 +30,9 @@ class Variant:
         #: A file with the same code, and with debug information if any was made.
         self.path = path
         self.sections, self.symbols = parsed
-        self.exports = {s.name: s for s in self.symbols if s.is_defined and not s.is_local}
+        # GCC's link-time optimisation gives its debug information global labels.
+        named = (s for s in self.symbols if s.is_defined and not s.is_local)
+        self.exports = {s.name: s for s in named if not s.section or s.section.is_loaded}
         self._functions = {s.place: s for s in self.symbols if s.type == STT_FUNC and s.is_code}
 
     def function_at(self, place: Place | None) -> Symbol | None:
