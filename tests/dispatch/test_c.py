@@ -1,5 +1,7 @@
 """programs/c checks its own state, pointers and constructors, and prints the tier that ran."""
 
+import re
+
 import pytest
 
 from support import SIGILL, need, qemu, run, write
@@ -155,6 +157,6 @@ def test_a_debugger_sees_source_lines_and_the_tier(folder):
     shown = run(
         need("gdb"), "-batch", *words, folder / "program", env={"ARCHFLAGS_TIER": "x86-64-v2"}
     )
-    assert "table_sum () at one.c:" in shown.stdout
+    assert re.search(r"table_sum \(\) at .*one\.c:\d", shown.stdout)
     assert "main ()" in shown.stdout
     assert "table_sum.x86_64_v2 + " in shown.stdout
