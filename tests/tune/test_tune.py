@@ -132,6 +132,14 @@ def test_a_run_adds_its_tiers_to_those_of_other_hosts(tmp_path):
     assert (ours.tier.name, "no-traps" in ours.rest.recipes) == ("x86-64-v2", True)
 
 
+def test_a_run_starts_from_the_choices_in_the_file(tmp_path):
+    earlier = f"{MARK}\ntiers: [{{tier: x86-64-v2, compiler: gcc 12, recipes: no-errno}}]"
+    napping(tmp_path, "defined __NO_MATH_ERRNO__", fleet="hosts: [nehalem]")
+    tune(write(tmp_path, {"tuning.yaml": earlier}), "--builds", "5")
+    (tuning,) = read_tunings(tmp_path / "tuning.yaml")
+    assert tuning.rest.recipes == ("no-errno",)
+
+
 def test_a_noisy_machine_changes_nothing(tmp_path):
     write(napping(tmp_path, "defined __NO_TRAPPING_MATH__"), {"tuning.yaml": EARLIER})
     bench = "./program; if [ -f odd ]; then rm odd; sleep 0.3; else touch odd; fi"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -85,7 +86,5 @@ def command(
     if not report.is_noisy:
         progress(f"wrote {output}")
         if not plan.fleet.tuning or plan.fleet.tuning.resolve() != output.resolve():
-            import os
-
             name = os.path.relpath(output, fleet.parent)
             progress(f"builds obey it once {fleet} says `dispatch: {{tuning: {name}}}`")

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from archflags.isa.levels import Target
 from archflags.launcher.steps import family_arms, flags_word
-from archflags.plan.libraries import libraries, vector_bytes
+from archflags.launcher.tier_scripts import script_files
 from archflags.plan.tier_flags import WAIVING_FLAGS, same_answer_steps
-from archflags.templating import fill
 
 
 def tier_values(tier: Target) -> dict[str, str]:
@@ -21,19 +20,4 @@ def tier_values(tier: Target) -> dict[str, str]:
 
 def tier_files(tier: Target, baseline: Target) -> dict[str, str]:
     """The text of each file beside a tier's launcher: empty if the tier has no use for it."""
-    files = dict.fromkeys(("pinned.sh", "aligned_malloc.h", "unfused.sh"), "")
-    if vector_bytes(tier) > vector_bytes(baseline):
-        known = libraries().values()
-        files["pinned.sh"] = fill(
-            "launcher/pinned.sh",
-            narrowing="-mno-avx512f" if "avx" in baseline.features else "-mno-avx",
-            macros=" ".join(pin for library in known for pin in library.pins),
-            trusts_malloc="=1* | *".join(filter(None, (own.trusts_malloc for own in known))),
-        )
-        files["aligned_malloc.h"] = fill("c/aligned_malloc.h", width=str(vector_bytes(tier)))
-    if "fma" in tier.features:
-        optional = "false" if "avx512f" in tier.features else "true"
-        files["unfused.sh"] = fill(
-            "launcher/unfused.sh", target=tier.name, fma_is_optional=optional
-        )
-    return files
+    return script_files(tier, baseline)

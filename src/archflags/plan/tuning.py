@@ -64,7 +64,7 @@ class Tuning(NamedTuple):
 
 
 def _compiler(text: str, families: Iterable[str]) -> Compiler:
-    named = re.fullmatch(r"([A-Za-z+]+)[ @-]*([0-9.]+)", text)
+    named = re.fullmatch(r"([A-Za-z+]+)[\s@-]*([0-9.]+)", text)
     if not named or family_named(named[1]) not in families:
         raise ArchflagsError(
             f"{text[:60]!r} is not a compiler and its version",

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,9 @@ class Candidates(NamedTuple):
     use: Compiler | None
     recipes: Mapping[str, Recipe]
 
+    def offers(self, choice: Choice) -> bool:
+        return choice.use == self.use and set(choice.recipes) <= self.recipes.keys()
+
     def added(self, choice: Choice, name: str) -> Choice:
         names = [*choice.recipes, *self.recipes[name].partners, name]
         kept = combined(self.recipes[each] for each in names if each in self.recipes)
@@ -53,17 +57,23 @@ def other_compiler(spelled: str) -> Compiler:
     return compiler
 
 
-def noticed_recipes(project: Path) -> dict[str, str]:
+def _texts(project: Path, command: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    flags = (value for name, value in os.environ.items() if name.endswith("FLAGS"))
+    yield "the build's command", os.fsencode(" ".join([*command, *flags]))
+    for path in sorted(project.rglob("*")):
+        if _CODE.fullmatch(path.name) and path.is_file():
+            yield str(path.relative_to(project)), path.read_bytes()
+
+
+def noticed_recipes(project: Path, command: Sequence[str]) -> dict[str, str]:
     """The recipes that the project's code could notice, each with the word and file that say so."""
     patterns = {recipe.name: recipe.unless.encode() for recipe in all_recipes() if recipe.unless}
     noticed: dict[str, str] = {}
-    for path in sorted(project.rglob("*")):
-        if len(noticed) < len(patterns) and _CODE.fullmatch(path.name) and path.is_file():
-            text = path.read_bytes().lower()
-            for name in patterns.keys() - noticed.keys():
-                if found := re.search(patterns[name], text):
-                    noticed[name] = f"{path.relative_to(project)} mentions {found[0].decode()}"
-    return noticed
+    for place, text in _texts(project, command):
+        for name in patterns.keys() - noticed.keys():
+            if found := re.search(patterns[name], text.lower()):
+                noticed[name] = f"{place} mentions {found[0].decode()}"
+    return dict(sorted(noticed.items()))
 
 
 def _can_build(compiler: Compiler, tier: Target) -> bool:

@@ -24,7 +24,7 @@ from archflags.plan.model import Plan
 from archflags.plan.tuning import Tuning, tuning_text
 from archflags.templating import fill
 from archflags.tiers.commands import BuildError, Processes, output_in
-from archflags.tiers.environment import tier_environment
+from archflags.tiers.environment import tier_environment, with_fleet_in
 from archflags.tiers.source import Source
 from archflags.tune.attribution import Attribution
 from archflags.tune.budget import Budget, OutOfTimeError, within
@@ -80,9 +80,9 @@ def _commonest_compiler(compiles: list[Event]) -> Compiler | None:
     return None
 
 
-def _source_names(compiles: list[Event], source: Source, launcher: Path) -> dict[str, str]:
+def _source_names(compiles: list[Event], source: Source, fleet_folder: Path) -> dict[str, str]:
     """A source is named from the fleet file's folder or, outside that, from the project's top."""
-    tops = Path(os.fsdecode((launcher.parent / "fleet-folder").read_bytes()[:-1])), source.copy
+    tops = fleet_folder, source.copy
     names = {}
     for event in compiles:
         path = Path(os.path.realpath(Path(event.source).parent), Path(event.source).name)
@@ -98,6 +98,7 @@ class Copies:
     ) -> None:
         self._plan, self.source, self._command = plan, source, command
         self._workspace, self._budget = workspace, budget
+        self._launchers: list[Path] = []
         self._unstripped = workspace / "unstripped"
         write_text(self._unstripped / "strip", fill("shims/unstripped.sh"), executable=True)
 
@@ -136,20 +137,21 @@ class Copies:
         # The profile needs this copy's real paths in the debug information.
         environ |= {"ARCHFLAGS_PATH_MAP": "", "CCACHE_DISABLE": "1", "SCCACHE_RECACHE": "1"}
         environ["PATH"] = os.pathsep.join([str(self._unstripped), environ["PATH"]])
-        launcher = Path(environ["ARCHFLAGS_TIER_LAUNCHER"])
         what = f"the build for {'-march=native' if kind == 'native' else tier.name}"
+        self._launchers.append(Path(environ["ARCHFLAGS_TIER_LAUNCHER"]))
         try:
             with recording(Path(environ["ARCHFLAGS_LOG"])) as events:
                 self._run(what, project, environ, limit)
-            compiles = [event for event in events if event.action == "trial"]
-            names = _source_names(compiles, source, launcher)
         except BuildError:
             shutil.rmtree(folder, ignore_errors=True)
             raise
-        finally:
-            shutil.rmtree(launcher.parent, ignore_errors=True)
         budget.build_seconds = max(time.monotonic() - started, 0.7 * budget.build_seconds)
-        compiler = _commonest_compiler(compiles)
-        return Copy(
-            tier, folder, self.source.copy.parent, project, variables, compiler, Attribution(names)
-        )
+        compiles = [event for event in events if event.action == "trial"]
+        names = _source_names(compiles, source, with_fleet_in(source, plan).fleet.path.parent)
+        originals, compiler = self.source.copy.parent, _commonest_compiler(compiles)
+        return Copy(tier, folder, originals, project, variables, compiler, Attribution(names))
+
+    def close(self) -> None:
+        """Each copy has a launcher in the cache, which its build folders refer to."""
+        for launcher in self._launchers:
+            shutil.rmtree(launcher.parent, ignore_errors=True)

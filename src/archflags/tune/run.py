@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -169,7 +170,7 @@ class _Session:
         runs = [watch_for_waiting(copy, self._benchmark) for copy in untuned]
         one_each = sum(run.seconds for run in runs) / budget.run_seconds
         budget.reserved = 1, round((2 * one_each + 2) * (FEWEST_ROUNDS + 3))
-        noticed = noticed_recipes(copies.source.copy)
+        noticed = noticed_recipes(copies.source.copy, self._request.command)
         for copy in untuned:
             self._search(copies, copy, noticed)
         self._notes += [f"The recipe {name} was not tried: {why}." for name, why in noticed.items()]
@@ -190,7 +191,8 @@ def tune(plan: Plan, request: Request) -> Report:
     session = _Session(plan, request, budget)
     with workspace_for(f"tune {project.name}") as workspace:
         source = copy_project(project, request.root, workspace)
-        report = session.run(Copies(plan, source, request.command, workspace, budget))
+        with closing(Copies(plan, source, request.command, workspace, budget)) as copies:
+            report = session.run(copies)
     if not report.is_noisy or not request.output.exists():
         order = best_first(tier for tier, _ in session.tunings)
         tunings = sorted(session.tunings.values(), key=lambda tuning: order.index(tuning.tier))

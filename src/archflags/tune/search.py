@@ -115,9 +115,8 @@ class Search:
     def _bar(self, part: str, ratio: float) -> float:
         """What a part must beat, to gain on this ratio by more than noise and one sample."""
         times = self._reference(part)
-        return ratio * (
-            1 - min(max(_LEAST_STEP, spread(times)), 0.5)
-        ) - self._resolution / _typical(times)
+        step = min(max(_LEAST_STEP, spread(times)), 0.5)
+        return ratio * (1 - step) - self._resolution / _typical(times)
 
     def _ratios(self, copy: Copy, to_beat: Costs, pairs: int = _PAIRS) -> Costs:
         """Run the copy in turn with the untuned build, for as long as some part looks hopeful."""
@@ -181,7 +180,7 @@ class Search:
             self.rejected.setdefault(label, str(error))
             return False
         gains = []
-        for part, ratio in ratios.items():
+        for part, ratio in sorted(ratios.items(), key=lambda item: item[1]):
             if ratio < self._bar(part, to_beat[part]):
                 best[part] = _Best(choices[part], ratio)
                 gains.append(f"{part or 'other sources'} {1 / ratio:.2f}")
@@ -204,8 +203,13 @@ class Search:
         defaults = {part: _Best(Choice(), 1.0) for part in self._parts}
         bests = [{} if each.use else dict(defaults) for each in candidates]
         remembered = dict(defaults)
-        if earlier and earlier.choices:
-            choices = {part: earlier.sources.get(part, earlier.rest) for part in self._parts}
+        if earlier:
+            present = {part: earlier.sources.get(part, earlier.rest) for part in self._parts}
+            choices = {
+                part: choice
+                for part, choice in present.items()
+                if choice != Choice() and any(each.offers(choice) for each in candidates)
+            }
             self._try("the file's present choices", choices, remembered)
         for each, best in zip(candidates, bests, strict=True):
             if each.use:
