@@ -56,17 +56,13 @@ def _status(case, cpu=None):
 def failing_cpus(case):
     """The CPUs that the case fails on, or None if it is broken for some other reason.
 
-    Each CPU has all that the one before has, so the first pass ends the search.
+    Each is tried, since a richer CPU can pass a check and then fail in the code behind it.
     """
     record = workspace("audit/truth") / f"{case.name}.json"
-    if not record.exists():
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        if _status(case) not in (0, -signal.SIGILL):
-            return None
-        failing = []
-        for cpu in CPUS:
-            if _status(case, cpu) == 0:
-                break
-            failing.append(cpu)
-        record.write_text(json.dumps(failing))
-    return json.loads(record.read_text())
+    fails = json.loads(record.read_text()) if record.exists() else {}
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if not fails and _status(case) not in (0, -signal.SIGILL):
+        return None
+    fails |= {cpu: _status(case, cpu) != 0 for cpu in CPUS if cpu not in fails}
+    record.write_text(json.dumps(fails))
+    return [cpu for cpu in CPUS if fails[cpu]]

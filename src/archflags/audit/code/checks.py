@@ -14,7 +14,7 @@ from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import may_tell_of_cpu, tells_of_cpu, threshold
 from archflags.audit.code.machine import ARGUMENTS, Pointer, Value
 from archflags.audit.code.opcodes import CPUID
-from archflags.audit.code.references import ADDRESS
+from archflags.audit.code.references import ADDRESS, uses_of
 from archflags.audit.code.regions import Regions
 from archflags.audit.code.tracing import RECORD_BYTES, Facts, Trace, Tracer
 from archflags.binary.arrays import Array, distinct, places_in
@@ -108,6 +108,14 @@ class Checks:
         found = distinct(users[leads_there & is_tiny & (uses == ADDRESS)])
         return np.asarray(found[places_in(graph.numbers(graph.image.resolvers), found) < 0])
 
+    @cached_property
+    def parsers(self) -> list[int]:
+        """The functions that read the flags in /proc/cpuinfo, as Arrow's do."""
+        image, functions = self.graph.image, self.graph.functions
+        name = image.cpuinfo()
+        owners = map(functions.owner, uses_of(image, name).tolist() if name else [])
+        return [function for function in owners if function is not None]
+
     def readers(self) -> Iterator[int]:
         """The functions that look at a feature's bit in what CPUID returns."""
         for function in self.graph.functions.needing(_CPUID):
@@ -118,7 +126,8 @@ class Checks:
         """Whether any check here can tell that a CPU lacks one of these features."""
         if self.imports or self.graph.resolvers:
             return True
-        return any(self.tested(function) & features for function in self.readers())
+        tested = map(self.tested, self.readers())
+        return any(own & features for own in tested) or bool(self.parsers)
 
     @property
     def may_exist(self) -> bool:

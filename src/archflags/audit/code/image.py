@@ -66,6 +66,8 @@ class Image(NamedTuple):
     #: Its code may hold addresses as plain numbers.
     absolute: bool
     place: Callable[[int], Place]
+    #: Finds the address of the name `/proc/cpuinfo`, in a file that looks for features there.
+    cpuinfo: Callable[[], int | None] = lambda: None
 
     def pointer_at(self, slot: int) -> int | None:
         place = int(self.slots.searchsorted(min(slot, 1 << 62)))

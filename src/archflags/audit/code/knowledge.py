@@ -69,14 +69,15 @@ def guessed(checks: Checks, imports: list[int]) -> Knowledge:
     calls = (uses <= JUMP) & (places_in(resolvers, used) < 0)
     callers, callees = users[calls], used[calls]
     aware = _readers(graph, np.array(sorted(imports), np.int64))
-    aware[list(checks.readers())] = True
+    sources = [*checks.readers(), *checks.parsers]
+    aware[sources] = True
     aware[checks.libc_getters] = True
     detectors = aware.copy()
     for _ in range(_DETECTOR_DEPTH):
         detectors |= aware & (graph.functions.sizes <= GETTER_BYTES)
         detectors[callers[detectors[callees]]] = True
         detectors[list(checks.of_libc)] = detectors[resolvers] = False
-        detectors[list(checks.readers())] = True
+        detectors[sources] = True
         aware |= _readers(graph, _variables_of(graph, detectors))
     aware[callers[detectors[callees]]] = True
     aware[resolvers] = True
@@ -161,7 +162,7 @@ class _Pursuit:
         """Whether every answer could be followed to its end."""
         checks, facts, steps = self._checks, self._facts, 0
         readers = list(checks.readers())
-        if not all(map(checks.is_followed, readers)):
+        if checks.parsers or not all(map(checks.is_followed, readers)):
             return False
         self._revisit(readers)
         fields = [at + byte for at in checks.imports for byte in range(RECORD_BYTES)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -154,6 +154,17 @@ def _locator(elf: ElfFile, tables: list[tuple[Array, int]]) -> Callable[[int], P
     return place
 
 
+def _cpuinfo(elf: ElfFile) -> int | None:
+    section = elf.section(".rodata")
+    start, end = (section.offset, section.offset + section.size) if section else (0, 0)
+    at = elf.find(b"/proc/cpuinfo\0", start, end)
+    # Most readers of that file only count the cores.
+    flags = (b"flags\0", b"avx")
+    return (
+        elf.address_of(at) if at >= 0 and all(elf.find(x, start, end) >= 0 for x in flags) else None
+    )
+
+
 def _of_type(symbols: Array, *kinds: int) -> Array:
     return np.asarray(symbols[np.isin(symbols["info"] & 15, kinds) & (symbols["section"] != 0)])
 
@@ -218,4 +229,5 @@ def linked_image(elf: ElfFile, used: frozenset[str] | None) -> Image:
         entry=elf.entry if is_program and elf.entry < _HIGHEST else None,
         absolute=elf.type == f.ET_EXEC,
         place=_locator(elf, named),
+        cpuinfo=partial(_cpuinfo, elf),
     )

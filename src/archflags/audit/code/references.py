@@ -42,6 +42,16 @@ def call_targets(image: Image) -> Array:
     return distinct(*over_chunks(image, look))
 
 
+def uses_of(image: Image, address: int) -> Array:
+    """The places in the code that may refer to one address."""
+
+    def look(chunk: Chunk) -> tuple[Array]:
+        found = [at[targets == address] for at, targets, _ in _candidates(chunk, image.absolute)]
+        return (np.concatenate(found) + chunk.base,)
+
+    return over_chunks(image, look)[0]
+
+
 def find_stubs(image: Image) -> dict[int, int]:
     """Where each entry of the procedure linkage table leads."""
 
