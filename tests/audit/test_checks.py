@@ -28,7 +28,7 @@ REACHES = {
 }
 #: Ways to read CPUID that guard nothing.
 READS = {
-    "cache size": '__cpuid(0x80000006, a, b, c, d); if (c >> 16 < 9) return 0;',
+    "cache size": "__cpuid(0x80000006, a, b, c, d); if (c >> 16 < 9) return 0;",
     "helper": "unsigned r[4]; ask(4, r); *(unsigned *volatile)malloc(4) = r[2];",
     "vendor": "__cpuid(0, a, b, c, d); if (!b) return 0;",
     "fence": '__asm__ volatile("cpuid" ::: "eax", "ebx", "ecx", "edx");',
@@ -106,7 +106,9 @@ def test_a_rust_program_that_checks_the_cpu(tmp_path, native, has_native_code):
     flags = ["-O", f"-Clink-arg={native}", *["--cfg=native"] * has_native_code]
     run(need("rustc"), "-", *flags, "-o", tmp_path / "program", input=source)
     assert qemu("Nehalem", tmp_path / "program").returncode == SIGILL * has_native_code
-    assert outcome(tmp_path / "program", host(V2)).verdict == ["ok", "likely-fails"][has_native_code]
+    assert (
+        outcome(tmp_path / "program", host(V2)).verdict == ["ok", "likely-fails"][has_native_code]
+    )
 
 
 def test_a_check_for_another_feature(tmp_path, native):
@@ -147,7 +149,10 @@ def test_the_flags_of_proc_cpuinfo_are_a_check(tmp_path, native):
     [
         ("void log_cpu_info(); int f(int *v) { log_cpu_info(); return 0; }", "unknown"),
         ("int f(int *v) { return zen_sum(v, 99); }", "likely-fails"),
-        ("int cpu_has_it(); int f(int *v) { return cpu_has_it() ? zen_sum(v, 99) : 0; }", "unknown"),
+        (
+            "int cpu_has_it(); int f(int *v) { return cpu_has_it() ? zen_sum(v, 99) : 0; }",
+            "unknown",
+        ),
         ("int SDL_HasAVX2(); int f(int *v) { return SDL_HasAVX2() ? zen_sum(v, 99) : 0; }", "ok"),
     ],
 )

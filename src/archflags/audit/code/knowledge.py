@@ -6,7 +6,6 @@ each branch that they decide. Once they reach the heap, that takes a guess.
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
@@ -96,7 +95,7 @@ class _Pursuit:
         self._checks, self._graph = checks, checks.graph
         self._resolvers = set(self._graph.numbers(self._graph.image.resolvers).tolist())
         self._outermost = set(outermost.tolist())
-        self._facts, self._pending = Facts(), deque[int]()
+        self._facts, self._pending = Facts(), set[int]()
         image, (_, targets, uses) = self._graph.image, self._graph.variable_references
         #: The variables whose address the code takes.
         self._taken = distinct(
@@ -105,7 +104,7 @@ class _Pursuit:
         self.traces: dict[int, Trace] = {}
 
     def _revisit(self, functions: Iterable[int]) -> None:
-        self._pending += sorted(set(functions) - self._checks.of_libc - set(self._pending))
+        self._pending |= set(functions) - self._checks.of_libc
 
     def _learn_variables(self, variables: Mapping[int, int], records: set[int]) -> bool:
         """Whether we can find all who read them."""
@@ -171,7 +170,9 @@ class _Pursuit:
         facts.results = {at: {Register.RAX: COMPUTED} for at in (*checks.imports, *getters)}
         self._revisit(self._graph.users.of_all(checks.libc_getters).tolist())
         while self._pending:
-            function = self._pending.popleft()
+            # The long functions wait, so that they are traced again for many facts at once.
+            function = min(self._pending, key=self._graph.functions.sizes.__getitem__)
+            self._pending.remove(function)
             if function in self._resolvers and function not in readers:
                 continue
             if steps + self._graph.functions.sizes[function] // 4 > _MOST_STEPS:

@@ -167,10 +167,10 @@ class Tracer:
             elif kind in _INDIRECT or kind == FlowControl.CALL:
                 target, chosen = self._read(found, 0) if kind in _INDIRECT else (None, PLAIN)
                 callee = block.calls.get(found.ip, target if isinstance(target, int) else None)
-                trace.picks |= bool(chosen)
                 if kind == FlowControl.INDIRECT_BRANCH and block.successors:
                     grade = chosen
                 elif found.op_count:
+                    trace.picks |= bool(chosen)
                     self._call(callee)
         for callee in () if block.instructions else block.calls.values():
             self._call(callee)
@@ -245,6 +245,9 @@ class Tracer:
         for register, value in values.items():
             if callee is not None and name is None and callee not in self._graph.resolvers:
                 self._pass(callee, register, value)
+            elif isinstance(value, Reply) and register in REGISTERS.values():
+                # CPUID left it there.
+                continue
             elif callee is None or (register == Register.RSI and _copies(name)):
                 is_constant = isinstance(value, int) and not self._behind(value)
                 trace.escapes |= bool(self._handed(register)) and not is_constant
