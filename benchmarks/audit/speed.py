@@ -33,7 +33,9 @@ def _code_size(path):
 def _row(name, size, path, peer, **options):
     """The peers take long enough to be timed once."""
     theirs = measure([*peer, path], **options)
-    ours = min(measure([ARCHFLAGS, "audit", fleet_file(), path], ok=(0, 1)) for _ in range(3))
+    ours = min(
+        measure([ARCHFLAGS, "audit", "--no-cache", fleet_file(), path], ok=(0, 1)) for _ in range(3)
+    )
     return (
         name,
         size,

@@ -122,14 +122,14 @@ def test_a_check_for_another_feature(tmp_path, native):
 def test_a_module_whose_only_cpuid_asks_for_a_cache_size(tmp_path):
     source = """#include <Python.h>
         #include <cpuid.h>
-        static long *slots, done;
+        long *slots; static int done;
         __attribute__((noinline)) static void fill(void)
         { slots = PyMem_Malloc(256); for (int i = 0; i < 32; i++) slots[i] = -1; done = 1; }
         static PyObject *size(PyObject *self, PyObject *_)
-        { unsigned a, b, c, d; __cpuid(0x80000006, a, b, c, d); return PyLong_FromLong(c + *slots); }
+        { unsigned a, b, c, d; __cpuid(0x80000006, a, b, c, d); return PyLong_FromLong(c); }
         static PyMethodDef methods[] = {{"size", size, METH_NOARGS}, {0}};
         static PyModuleDef module = {PyModuleDef_HEAD_INIT, "m", 0, -1, methods};
-        PyMODINIT_FUNC PyInit_m(void) { if (!(int)done) fill(); return PyModule_Create(&module); }"""
+        PyMODINIT_FUNC PyInit_m(void) { if (!done) fill(); return PyModule_Create(&module); }"""
     flags = [f"-march={V4}", "-mprefer-vector-width=512", "-I", sysconfig.get_path("include")]
     assert verdicts(build(tmp_path / "m.so", source, *flags))[2:] == ["likely-fails", "ok"]
 

@@ -49,7 +49,7 @@ def test_a_folder_for_each_cpu(tmp_path, builds):
 )
 def test_a_compiled_module_picks(tmp_path, builds, asks, expected):
     source = f"""int ask_python(); void *PyImport_ImportModule(const char *);
-        void *PyInit_f(void) {{ return PyImport_ImportModule({asks} ? "isa.avx2" : "isa.sse2"); }}"""
+        void *PyInit_f() {{ return PyImport_ImportModule({asks} ? "isa.avx2" : "isa.sse2"); }}"""
     members = {"p/isa/sse2.so": builds[0], "p/isa/avx2.so": builds[1]}
     assert verdict(tmp_path, members | {"p/f.so": build(tmp_path / "f.so", source)}) == expected
 

@@ -110,11 +110,16 @@ def load_relocations(elf: ElfFile, tags: dict[int, int]) -> Array:
     return np.concatenate([np.empty(0, RELOCATION), *tables])
 
 
-def python_entries(elf: ElfFile, symbols: Array, names: int) -> Array:
-    """The `PyInit_` functions among the dynamic symbols."""
+def starting_with(elf: ElfFile, symbols: Array, names: int, prefix: bytes) -> Array:
+    """The addresses of the defined symbols whose names start so."""
     data = np.frombuffer(elf.data, np.uint8)
     symbols = symbols[symbols["section"] != 0]
-    for place, letter in enumerate(b"PyInit_"):
+    for place, letter in enumerate(prefix):
         letters = data.take(symbols["name"].astype(np.int64) + (names + place), mode="clip")
         symbols = symbols[letters == letter]
     return np.asarray(symbols["value"])
+
+
+def python_entries(elf: ElfFile, symbols: Array, names: int) -> Array:
+    """The `PyInit_` functions among the dynamic symbols."""
+    return starting_with(elf, symbols, names, b"PyInit_")

@@ -68,6 +68,8 @@ class Image(NamedTuple):
     place: Callable[[int], Place]
     #: Finds the address of the name `/proc/cpuinfo`, in a file that looks for features there.
     cpuinfo: Callable[[], int | None] = lambda: None
+    #: It is a plug-in whose loader asks it whether the CPU can run it.
+    is_asked_first: bool = False
 
     def pointer_at(self, slot: int) -> int | None:
         place = int(self.slots.searchsorted(min(slot, 1 << 62)))

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from archflags.audit.code.heuristics import alternatives
 from archflags.audit.code.image import IMPORT_SPACING, Image, Place, Ranges, Region, by_slot
 from archflags.binary import file as f
 from archflags.binary.arrays import (
@@ -16,6 +17,7 @@ from archflags.binary.arrays import (
     dynamic_symbols,
     load_relocations,
     python_entries,
+    starting_with,
     static_symbols,
     table,
 )
@@ -34,6 +36,7 @@ from archflags.binary.symbols import STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, STT_NOT
 from archflags.binary.unwind import unwind_ranges
 
 _R_64, _R_GLOB_DAT, _R_JUMP_SLOT, _R_RELATIVE, _R_IRELATIVE = 1, 6, 7, 8, 37
+_ASKED = [f"{name}\0".encode() for name in alternatives("asked-first").split("|")]
 _IN_GOT = (_R_GLOB_DAT, _R_JUMP_SLOT, _R_IRELATIVE)
 #: No program is loaded this high, so imports can have stand-in addresses from here on.
 _HIGHEST = 1 << 60
@@ -229,5 +232,6 @@ def linked_image(elf: ElfFile, used: frozenset[str] | None) -> Image:
         entry=elf.entry if is_program and elf.entry < _HIGHEST else None,
         absolute=elf.type == f.ET_EXEC,
         place=_locator(elf, named),
+        is_asked_first=any(len(starting_with(elf, public, public_names, name)) for name in _ASKED),
         cpuinfo=partial(_cpuinfo, elf),
     )
