@@ -9,6 +9,7 @@ import numpy as np
 from iced_x86 import Code
 
 from archflags.audit.code.cpuid import Reply, replies
+from archflags.audit.code.facts import RECORD_BYTES, Facts, Trace
 from archflags.audit.code.flow import read_flow
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import may_tell_of_cpu, tells_of_cpu, threshold
@@ -16,7 +17,7 @@ from archflags.audit.code.machine import ARGUMENTS, Pointer, Value
 from archflags.audit.code.opcodes import CPUID
 from archflags.audit.code.references import ADDRESS, uses_of
 from archflags.audit.code.regions import Regions
-from archflags.audit.code.tracing import RECORD_BYTES, Facts, Trace, Tracer
+from archflags.audit.code.tracing import Tracer
 from archflags.binary.arrays import Array, distinct, places_in
 from archflags.isa.features import FEATURES, Features
 

@@ -134,11 +134,28 @@ class CallGraph:
     def pointed_to(self) -> Array:
         """The functions whose address the code takes, or that a table holds."""
         _, used, uses = self.code_references
-        return distinct(used[(uses == ADDRESS) | (uses == LOAD)], self.tabled)
+        return distinct(
+            used[(uses == ADDRESS) | (uses == LOAD)],
+            self.tabled,
+            self.numbers([*self.image.startup, *self.image.shutdown]),
+        )
+
+    @cached_property
+    def function_slots(self) -> Array:
+        """The addresses, in order, at which the data holds a function's address."""
+        image = self.image
+        in_got = places_in(image.got, image.slots) >= 0
+        listed = (
+            places_in(distinct(np.array([0, *image.startup, *image.shutdown])), image.pointers) >= 0
+        )
+        return np.asarray(
+            image.slots[(places_in(self.functions.starts, image.pointers) >= 0) & ~in_got & ~listed]
+        )
 
     @cached_property
     def tabled(self) -> Array:
-        return self.numbers(self.image.pointers[places_in(self.image.got, self.image.slots) < 0])
+        """The functions that those lead to."""
+        return self.numbers(self.image.through_slots(self.function_slots))
 
 
 #: Offsets in CPython's PyModuleDef and PyTypeObject, and the sizes of the rows of their tables.

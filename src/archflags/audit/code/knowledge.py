@@ -14,11 +14,11 @@ import numpy as np
 from iced_x86 import Code, Register
 
 from archflags.audit.code.checks import Checks
+from archflags.audit.code.facts import GETTER_BYTES, RECORD_BYTES, Facts, Trace, raise_to
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import threshold
 from archflags.audit.code.machine import COMPUTED
 from archflags.audit.code.references import ADDRESS, JUMP, STORE
-from archflags.audit.code.tracing import GETTER_BYTES, RECORD_BYTES, Facts, Trace, raise_to
 from archflags.binary.arrays import Array, distinct, places_in
 
 _DETECTOR_DEPTH = threshold("detector-depth")

@@ -6,11 +6,11 @@ from collections.abc import Hashable
 
 from iced_x86 import Instruction, Mnemonic, OpKind, Register, RegisterExt
 
+from archflags.audit.code.facts import GETTER_BYTES, RECORD_BYTES
 from archflags.audit.code.flow import address_taken
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import may_tell_of_cpu
 from archflags.audit.code.knowledge import Knowledge
-from archflags.audit.code.tracing import GETTER_BYTES, RECORD_BYTES
 
 #: From the caller; from a function or a variable that has nothing to do with the CPU; and from
 #: another variable or function, a mask or CPUID. Any other value has no known origin.

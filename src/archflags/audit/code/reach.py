@@ -1,4 +1,4 @@
-"""From where a file is entered, and whether a way from there to a missing instruction is a fault."""
+"""Where a file is entered, and whether a way from there to a missing instruction is a fault."""
 
 from __future__ import annotations
 
