@@ -74,7 +74,7 @@ class Origins:
     def _of_variable(self, address: int) -> str:
         variables = self._knowledge.variables
         before = variables[: variables.searchsorted(min(address, 1 << 62), "right")][-1:]
-        is_near = len(before) and address - before[0] < RECORD_BYTES
+        is_near = len(before) and address - int(before[0]) < RECORD_BYTES
         return STATE if is_near or not self._graph.image.holds_variable(address) else UNRELATED
 
     def _of_result(self, callee: int | None) -> str:

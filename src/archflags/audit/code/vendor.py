@@ -55,6 +55,8 @@ def refuses_other_vendors(checks: Checks, main: int) -> bool:
         return False
     if name := image.imports.get(callee) or image.place(callee).function:
         return name == _REFUSAL
+    if callee not in graph.functions.entries:
+        return False
     near = graph.numbers([callee])
     for _ in range(_DEPTH):
         near = distinct(near, graph.uses.of_all(near))
