@@ -180,9 +180,9 @@ def test_a_plug_in_that_its_loader_asks_first(tmp_path, native):
 
 
 @pytest.mark.parametrize("strip", [[], ["-s"]])
-@pytest.mark.parametrize("mask", [0, 0xEE])
+@pytest.mark.parametrize("mask", [0, 0x17EE])
 def test_a_program_that_refuses_all_but_intel(tmp_path, mask, strip):
-    """The shape of what `icx -xSSE3` links in. Without `-x`, the mask is empty."""
+    """The shape of what `icx -xSSE4.2` links in. Without `-x`, the mask is empty."""
     source = f"""{HEADERS}
         __attribute__((noipa)) void __intel_new_feature_proc_init(int mode, long mask) {{
             __cpuid(0, a, b, c, d);
@@ -192,7 +192,8 @@ def test_a_program_that_refuses_all_but_intel(tmp_path, mask, strip):
         int main() {{ __intel_new_feature_proc_init(3, {mask}); }}"""
     path = build(tmp_path / "program", source, *strip)
     assert bool(qemu("EPYC", path).returncode) == bool(mask)
-    judgement = judge_elf(open_elf(path), [host(V3).features])
+    judgement = judge_elf(open_elf(path), [host(V1).features, host(V3).features])
+    assert bool(judgement.findings) == bool(mask) and host(V3).features not in judgement.findings
     vendors = ("GenuineIntel", "HygonGenuine", None)
     found = [judgement.on(host(V3)._replace(identity=Identity(name))) for name in vendors]
     expected = [None, "fails", "likely-fails"] if mask else [None] * 3

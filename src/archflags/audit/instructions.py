@@ -21,7 +21,7 @@ from archflags.errors import ArchflagsError
 from archflags.files import MIB
 from archflags.fleet.model import Host
 from archflags.isa.features import Features
-from archflags.isa.levels import V1, Target
+from archflags.isa.levels import Target
 from archflags.runtime.guard import guarded_baseline
 from archflags.text import shortened_list
 
@@ -72,15 +72,18 @@ def judge_elf(
     used: frozenset[str] | None = None,
 ) -> Judgement:
     """One program or shared library. A function within the `trusted` addresses counts as fine."""
-    image, recorded = linked_image(elf, used), _recorded_findings(elf, cpus)
+    image = linked_image(elf, used)
     if not image.regions:
         return Judgement({})
     judge = Judge(image, trusted)
-    wants_intel = image.entry is not None and has_intel_runtime(elf) and judge.wants_intel
+    demands = judge.demands if image.entry is not None and has_intel_runtime(elf) else None
+    refused = _refusals(demands or frozenset(), "Intel's compiler made it check for that", cpus)
+    if recorded := _recorded(elf):
+        refused |= _refusals(recorded[0].features, recorded[1], cpus)
     return Judgement(
-        recorded | _findings(judge, set(cpus) - set(recorded)),
+        refused | _findings(judge, set(cpus) - set(refused)),
         judge.checks_cpu,
-        intel_only_finding() if wants_intel else None,
+        None if demands is None else intel_only_finding(),
     )
 
 
@@ -111,9 +114,7 @@ def _recorded(elf: ElfFile) -> tuple[Target, str] | None:
     return baseline and (baseline, f"its guard stops it below {baseline.name}")
 
 
-def _recorded_findings(elf: ElfFile, cpus: Iterable[Features]) -> dict[Features, Finding]:
-    target, why = _recorded(elf) or (Target(V1), "")
-    needed = target.features
+def _refusals(needed: Features, why: str, cpus: Iterable[Features]) -> dict[Features, Finding]:
     remedy = "Rebuild it under `archflags exec`, with this host in the fleet."
     return {
         cpu: Finding(

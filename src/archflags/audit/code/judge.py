@@ -20,7 +20,7 @@ from archflags.audit.code.knowledge import Knowledge, guessed, no_knowledge, tra
 from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs
 from archflags.audit.code.reach import SYSTEM, Fault, Reach
 from archflags.audit.code.startup import certain_route, find_main
-from archflags.audit.code.vendor import refuses_other_vendors
+from archflags.audit.code.vendor import demanded_of_intel
 from archflags.audit.code.whole_file import built_throughout, without_any_fallback
 from archflags.audit.code.wording import function_name, instruction_finding, unreadable_finding
 from archflags.audit.model import UNKNOWN, Finding
@@ -101,10 +101,10 @@ class Judge:
         return None
 
     @property
-    def wants_intel(self) -> bool:
-        """Whether `main` opens with the check that Intel's compilers add under `-x`."""
+    def demands(self) -> Features | None:
+        """For a program that only starts on Intel's CPUs, the features that it also insists on."""
         main = self._functions.entries.get(self._main or 0)
-        return main is not None and refuses_other_vendors(self._checks, main)
+        return None if main is None else demanded_of_intel(self._checks, main)
 
     def _worded(self, rule: rules.Rule, route: Route, missing: Features) -> Finding:
         # In a file that checks the CPU, what other functions need says nothing of its flags.
