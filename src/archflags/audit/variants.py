@@ -167,6 +167,3 @@ class Variants:
             f"{finding.cause}. By its name it is for other CPUs, but no check was seen to pick it"
         )
         return finding._replace(verdict=UNKNOWN, cause=cause, remedy=VERIFY_IT)
-
-    def is_passed_over(self, binary: Binary, cpu: Features) -> bool:
-        return self.doubt(binary, cpu) is not None
