@@ -152,9 +152,10 @@ class Variants:
         if binary in self._linked or len(self.judgements) == 1 or not self._words(key):
             return None
         has_fallback = self._runs_some(key, cpu)
-        if (len(self._families[key]) > 1 and not has_fallback) or (
-            name.words and self._mentions.forces(name)
-        ):
+        if len(self._families[key]) > 1 and not has_fallback:
+            return None
+        # Where only the folders differ, an import of the name may mean any of them.
+        if (not name.words or isa_words(name.whole)) and self._mentions.forces(name):
             return None
         # `core.so` may be the one that needs more, beside `core_noavx.so`.
         choosers = self._mentions.choosers(name._replace(words=name.words or self._words(key)))

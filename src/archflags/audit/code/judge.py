@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
-from iced_x86 import Instruction
+from iced_x86 import Instruction, Mnemonic
 
 from archflags.audit.code import rules
 from archflags.audit.code.checks import Checks
@@ -28,6 +28,7 @@ from archflags.isa.features import FEATURES, Features
 
 #: How many functions are decoded to see what else a failing file needs.
 _SURVEY = 64
+_BMI = frozenset({"bmi", "bmi2", "lzcnt"})
 _UNDECODABLE, _EVERYTHING = frozenset({UNDECODABLE}), frozenset(FEATURES)
 
 
@@ -131,10 +132,15 @@ class Judge:
 
     def _is_called_kernel(self, function: int) -> bool:
         """In a large file, a function such as `decode_bmi2` that other code calls directly."""
-        graph, start = self._graph, int(self._functions.starts[function])
-        if self._functions.is_small or not names_isa(function_name(self._image, start)):
+        functions, graph = self._functions, self._graph
+        if functions.is_small or not graph.users.of(function) or function in graph.pointed_to:
             return False
-        return bool(graph.users.of(function)) and function not in graph.pointed_to
+        if names_isa(function_name(self._image, int(functions.starts[function]))):
+            return True
+        # Databases embed zstd with its check taken out, and with its BMI2 twins left in.
+        if functions.needs(function) - _BMI:
+            return False
+        return all(found.mnemonic != Mnemonic.MULX for found in functions.decode(function))
 
     def _unchecked(self, missing: Features) -> Fault | None:
         doubt, searched = None, False

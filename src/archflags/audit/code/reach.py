@@ -15,7 +15,7 @@ from archflags.audit.code.graph import python_methods
 from archflags.audit.code.heuristics import is_called_after_check, names_isa
 from archflags.audit.code.knowledge import Knowledge
 from archflags.audit.code.wording import function_name
-from archflags.binary.arrays import Array, distinct
+from archflags.binary.arrays import Array, distinct, places_in
 from archflags.isa.features import Features
 
 SYSTEM = heuristics.features("system-features")
@@ -69,10 +69,17 @@ class Reach:
             needed = self._functions.needs(self._functions.entries[route.through[-1]])
             if is_kernel or self._exports_kernels or _DELIBERATE & needed:
                 return rules.CALLER_CHECKS
-        if not knowledge.guards or knowledge.aware[self._graph.numbers(list(route.through))].any():
+        graph = self._graph
+        named = graph.numbers(
+            [at for at, name in zip(route.through, names, strict=True) if names_isa(name)]
+        )
+        if knowledge.guards is None:
+            # BLIS lists the kernels for every CPU, and picks among them later.
+            named = named[places_in(graph.pointed_to, named) >= 0]
+        elif not knowledge.guards or knowledge.aware[graph.numbers(list(route.through))].any():
             return None
-        # A function named for its instructions suggests a check that the trace lost sight of.
-        return rules.UNCLEAR_GUARD if any(map(names_isa, names)) else None
+        # A function named for its instructions suggests a check that we lost sight of.
+        return rules.UNCLEAR_GUARD if len(named) else None
 
     def fault(self, knowledge: Knowledge, missing: Features, rule: rules.Rule) -> Fault | None:
         """A route under this rule, or else one that is only in doubt."""
