@@ -98,7 +98,7 @@ def _measured(command, **options):
                 samples.append(_megabytes_below(os.getpid()))
 
     threading.Thread(target=watch, daemon=True).start()
-    cost = measure(command, ok=(0, 1, 2), **options)
+    cost = measure(command, ok=(0, 1), **options)
     done.set()
     return cost._replace(megabytes=max(cost.megabytes, *samples))
 

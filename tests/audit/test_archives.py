@@ -219,12 +219,18 @@ def test_ignore_counts_from_the_fleet_file(tree, tmp_path):
 
 
 def test_what_a_pyinstaller_program_has_packed(tree, tmp_path):
-    entries = [("lib/liba.so.1", str(tree / "usr/lib/liba.so.1.0"), True, "b")]
+    files = {
+        "liba.so.1": tree / "usr/lib/liba.so.1.0",
+        "p/tool": tree / "usr/bin/app",
+        "base_library.zip": wheel(tmp_path / "base.zip", {"os.pyc": ""}),
+    }
+    entries = [(name, str(path), True, "b") for name, path in files.items()]
     CArchiveWriter(str(tmp_path / "packed"), entries, "libpython3.so")
     program = build(tmp_path / "app", START + RETURNS_ONE, *BARE, "-static")
     assert verdicts(program, HOSTS) == ["ok", "ok"]
     run("objcopy", "--add-section", f"pydata={tmp_path / 'packed'}", program)
-    assert verdicts(program, HOSTS) == ["fails", "ok"]
+    captured = [host(level, libc="glibc 2.36", libraries=()) for level in (V1, V3)]
+    assert verdicts(program, captured) == ["fails", "ok"]
 
 
 def test_a_package_names_the_files_that_it_installed(tree, tmp_path):
@@ -241,3 +247,8 @@ def test_a_package_names_the_files_that_it_installed(tree, tmp_path):
         run("cp", tree / "usr/lib/liba.so.1.0", write(root, lists) / f"opt/{name}.so")
     results = audited(root=root, hosts=HOSTS).results
     assert [result.package for result in results] == ["tool", "env", "p", "x", "x", "x"]
+
+
+def test_a_path_has_a_limit(tmp_path):
+    with pytest.raises(ArchflagsError, match="a path over the limit"):
+        audited(wheel(tmp_path / "x.zip", {"a/" * 200 + "x": ""}))

@@ -314,3 +314,8 @@ def test_a_signal_leaves_nothing_behind(tmp_path, number, stage):
     assert process.returncode not in (0, 1, 2) and not os.listdir(tmp_path / "scratch")
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
+
+
+def test_code_beside_an_image_is_not_passed(made, tmp_path):
+    (image(tmp_path, [BASE]) / "extra.so").write_bytes(made["wide"].read_bytes())
+    assert judged(tmp_path).verdict == "unknown"

@@ -97,11 +97,11 @@ class Auditor:
             listing = self._store.members(item.file, item.name, budget)
             form = form_of(item, listing)
             tree, names = installed(listing, form)
-            for layout in (tree, tree.sole_folder()) if form is Form.ARCHIVE else ():
-                if layout and images.is_layout(layout, self._store):
-                    return self.image(layout, item.name, spelling, hosts, budget)
-            if form is Form.ARCHIVE and item.file.format in _MAY_BE_ROOT and brings_loader(tree):
-                return self.system(tree, item.name, spelling, hosts, budget=budget)
+            for top in filter(None, (tree, tree.sole_folder()) if form is Form.ARCHIVE else ()):
+                if images.is_layout(top, self._store):
+                    return self.image(top, item.name, spelling, hosts, budget)
+                if item.file.format in _MAY_BE_ROOT and brings_loader(top):
+                    return self.system(top, item.name, spelling, hosts, budget=budget)
             items = [Item(names.get(at, at), at, file) for at, file in tree.walk()]
             inner = Bundle(form, tree, self._store, items, spelling.member, outer=bundle.system)
             packed = self._within(inner, hosts, budget)
@@ -142,7 +142,7 @@ class Auditor:
         image: Image | None = None,
         budget: Budget | None = None,
     ) -> list[Result]:
-        """Each file of a root or an image, named `NAME:/path`."""
+        """Each file of a root or an image, as `NAME:/path`, after its entry point's own faults."""
         files = {at: file for top in tops for at, file in tree.walk(top)}
         items = [Item(at, at, file) for at, file in files.items()]
         settings = image.settings if image else images.Settings()
@@ -154,13 +154,11 @@ class Auditor:
         results = joined(
             list(map(found.result, bundle.binaries)), self._within(bundle, hosts, budget)
         )
-        steps = [layer.step for layer in image.layers or ()] if image else []
+        layers = {n: _layer_name(n, one) for n, one in enumerate((image and image.layers) or (), 1)}
         results = [
             result._replace(
                 file=f"{name}:{result.file}",
-                layer=_layer_name(files[result.file].layer, steps)
-                if result.file in files
-                else None,
+                layer=layers.get(files[result.file].layer) if result.file in files else None,
             )
             for result in results
         ]
@@ -178,52 +176,59 @@ class Auditor:
     def image(
         self, layout: Tree, name: str, spelling: Spelling, hosts: Sequence[Host], budget: Budget
     ) -> list[Result]:
-        """The first result of each image stands for the image itself."""
-        tagged = grouped(images.find_images(layout, self._store), lambda image: image.tag)
-        if not tagged:
+        found = images.find_images(layout, self._store)
+        if not found:
             raise MalformedError("its manifest lists no image")
-        results = []
+        tagged, results = grouped(found, lambda image: image.tag), []
         for tag, builds in tagged.items():
             own_name = f"{name}[{tag}]" if len(tagged) > 1 else name
-            picks, plain = pick_builds(builds, hosts)
-            is_ignored = self.ignored.covers(spelling)
-            own = [
-                [pick.finding._replace(ignored=is_ignored)] if pick.finding else []
-                for pick in picks
-            ]
-            found = []
-            for build in builds:
-                places = [at for at, pick in enumerate(picks) if build in (pick.image, plain)]
-                if not places:
-                    continue
-                shown = f"{own_name}[{build.platform}]" if len(builds) > 1 else own_name
-                tree = images.unpack(build, layout, self._store, budget, self._progress.say)
-                chosen, first = [hosts[at] for at in places], len(self.starts)
-                for result in self.system(
-                    tree, shown, spelling, chosen, image=build, budget=budget
-                ):
-                    if result.file != shown:
-                        found.append(
-                            result._replace(outcomes=spread(result.outcomes, places, len(hosts)))
-                        )
-                    for at in places if result.file == shown else ():
-                        own[at] += result.outcomes[0].findings
-                for number, start in enumerate(self.starts[first:], first):
-                    outcomes = [
-                        one._replace(findings=in_order((*own[at], *one.findings)))
-                        for at, one in zip(places, start.outcomes, strict=True)
-                    ]
-                    self.starts[number] = start._replace(
-                        outcomes=spread(outcomes, places, len(hosts))
-                    )
-            results += [Result(own_name, tuple(Outcome(in_order(one)) for one in own)), *found]
+            results += self._builds(builds, layout, own_name, spelling, hosts, budget)
+        for location in images.strays(layout, found):
+            unread = Unread("not read: it lies beside an image", "Audit it by itself.").finding
+            outcome = Outcome(
+                (unread._replace(ignored=self.ignored.covers(spelling.member(location))),)
+            )
+            results.append(Result(name + location, (outcome,) * len(hosts)))
         return results
 
+    def _builds(
+        self,
+        builds: list[Image],
+        layout: Tree,
+        name: str,
+        spelling: Spelling,
+        hosts: Sequence[Host],
+        budget: Budget,
+    ) -> list[Result]:
+        """One image's platforms, each for the hosts that get it. The first result is its own."""
+        picks, plain = pick_builds(builds, hosts)
+        ignored = self.ignored.covers(spelling)
+        own = [[pick.finding._replace(ignored=ignored)] if pick.finding else [] for pick in picks]
+        files = []
+        for build in builds:
+            if not (
+                places := [at for at, pick in enumerate(picks) if build in (pick.image, plain)]
+            ):
+                continue
+            shown = f"{name}[{build.platform}]" if len(builds) > 1 else name
+            tree = images.unpack(build, layout, self._store, budget, self._progress.say)
+            chosen, first = [hosts[at] for at in places], len(self.starts)
+            found = self.system(tree, shown, spelling, chosen, image=build, budget=budget)
+            for number, start in enumerate(self.starts[first:], first):
+                pairs = zip(places, start.outcomes, strict=True)
+                outcomes = [
+                    one._replace(findings=in_order([*own[at], *one.findings])) for at, one in pairs
+                ]
+                self.starts[number] = start._replace(outcomes=spread(outcomes, places, len(hosts)))
+            if build.settings.command:
+                for at, outcome in zip(places, found.pop(0).outcomes, strict=True):
+                    own[at] += outcome.findings
+            files += [
+                one._replace(outcomes=spread(one.outcomes, places, len(hosts))) for one in found
+            ]
+        return [Result(name, tuple(Outcome(in_order(findings)) for findings in own)), *files]
 
-def _layer_name(number: int, steps: list[str]) -> str | None:
-    if not number:
-        return None
-    step = re.sub(r"/bin/sh -c (#\(nop\) *)?| # buildkit$", "", steps[number - 1])
-    return f"layer {number}" + (
-        f" ({shortened(' '.join(step.split()), _LONGEST_STEP)})" if step else ""
-    )
+
+def _layer_name(number: int, layer: images.Layer) -> str:
+    step = " ".join(re.sub(r"/bin/sh -c (#\(nop\) *)?| # buildkit$", "", layer.step).split())
+    return f"layer {number} ({shortened(step, _LONGEST_STEP)})" if step else f"layer {number}"

@@ -6,6 +6,7 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from archflags.audit.binary import PROGRAM
@@ -116,11 +117,11 @@ class Linker:
 
     def _frozen(self, file: Opened) -> list[Folder]:
         """PyInstaller's program puts the folder of its bundle on LD_LIBRARY_PATH."""
-        folder = file.location
-        while (folder := posixpath.dirname(folder)) != "/":
-            if self._bundle.tree.file(f"{folder}/base_library.zip"):
-                return [Folder(folder, "$ORIGIN")]
-        return []
+        folders = (str(folder) for folder in PurePosixPath(file.location).parents)
+        found = (
+            at for at in folders if self._bundle.tree.file(posixpath.join(at, "base_library.zip"))
+        )
+        return [Folder(at, "$ORIGIN") for at in found][:1]
 
     def _system_folders(self, loader: OwnLoader | None, name: str, hwcaps: _Levels) -> list[Folder]:
         if loader is None:

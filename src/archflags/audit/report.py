@@ -173,7 +173,7 @@ def _ignored_lines(audit: Audit) -> Iterator[str]:
         if one.ignored and one.verdict != OK and not one.inherited
     }
     for file, finding in list(found.items())[:_MOST_SHOWN]:
-        yield f"Ignored: {file} is {finding.verdict}: {shortened(finding.cause, 100)}"
+        yield f"Ignored: {file} ({finding.verdict}): {shortened(finding.cause, 100)}"
     if rest := list(found)[_MOST_SHOWN:]:
         yield f"Also ignored: {shortened_list(map(basename, rest))}."
     if audit.idle_patterns:

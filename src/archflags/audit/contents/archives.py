@@ -15,14 +15,13 @@ from typing import IO, Any, NamedTuple, cast
 
 from archflags.audit.binary import UnreadableError
 from archflags.audit.contents.formats import CPIO_MAGIC, Format, decompressed, format_of
-from archflags.audit.contents.limits import Budget, LimitError
+from archflags.audit.contents.limits import LONGEST_PATH, Budget, LimitError
 from archflags.binary.file import MalformedError
 from archflags.errors import ArchflagsError
 from archflags.files import MIB
 
 #: No name, link or table of contents is longer. Members are read in pieces below this.
 _LONGEST_READ = 16 * MIB
-_LONGEST_PATH = 4096
 _PYINSTALLER_COOKIE = b"MEI\x0c\x0b\x0a\x0b\x0e"
 Read = Callable[[int], bytes]
 
@@ -214,7 +213,7 @@ def _zip(source: IO[bytes], budget: Budget) -> Iterator[Member]:
             if member.flag_bits & 1:
                 raise UnreadableError("an encrypted zip archive", "Unpack it.")
             with archive.open(member) as content:
-                if stat.S_ISLNK(mode) and member.file_size < _LONGEST_PATH:
+                if stat.S_ISLNK(mode) and member.file_size < LONGEST_PATH:
                     yield Member(member.filename, link=_text(content.read()))
                 else:
                     yield Member(member.filename, content.read, bool(mode & 0o111))

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import json
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from archflags.audit.contents import limits
-from archflags.audit.contents.formats import Format
+from archflags.audit.contents.formats import PLAIN, Format
 from archflags.audit.contents.limits import Budget, LimitError
 from archflags.audit.contents.store import Store
 from archflags.audit.contents.tree import File, ListedTree, Listing, Tree, absolute
@@ -22,6 +23,7 @@ from archflags.errors import ArchflagsError
 from archflags.isa.levels import V1, Level, find_level
 
 MOST_MANIFESTS, MOST_LAYERS = 1000, 1000
+_BLOB = re.compile(r"/[0-9a-f]{64}")
 _NAME_LABELS = ("io.containerd.image.name", "org.opencontainers.image.ref.name")
 
 
@@ -174,6 +176,16 @@ def find_images(tree: Tree, store: Store) -> list[Image]:
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise MalformedError(f"the image's manifest cannot be read ({error!r:.80})") from None
+
+
+def strays(layout: Tree, found: list[Image]) -> list[str]:
+    """The files beside the images that may hold code. Blobs that nothing uses are left-overs."""
+    layers = {layout.resolve(layer.location) for image in found for layer in image.layers or ()}
+    return [
+        location
+        for location, file in layout.walk()
+        if file.format not in PLAIN and location not in layers and not _BLOB.search(location)
+    ]
 
 
 def _listing(layout: Tree, layer: Layer, store: Store, budget: Budget) -> Listing:

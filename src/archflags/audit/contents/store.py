@@ -16,7 +16,6 @@ from archflags.audit.contents.formats import ARCHIVES, LONGEST_HEAD, Format, for
 from archflags.audit.contents.limits import Budget
 from archflags.audit.contents.memo import Memo
 from archflags.audit.contents.tree import File, Link, Listing
-from archflags.binary.file import MalformedError
 from archflags.files import MIB
 
 if TYPE_CHECKING:
@@ -26,7 +25,6 @@ Result = TypeVar("Result")
 
 #: How much of a script, a manifest or a list of files is read.
 LONGEST_TEXT = 64 * MIB
-_LONGEST_PATH = 4096
 #: Beside code, archives and scripts, the members that the audit may come to read.
 _KEPT = re.compile(
     # Python, and the parts of an image.
@@ -190,8 +188,7 @@ class Store(ExitStack):
             reading(archive.format),
         ):
             for member in read_members(source, archive.format, name, budget):
-                if max(len(member.name), len(member.link or "")) > _LONGEST_PATH:
-                    raise MalformedError("a member's path is longer than any system takes")
+                budget.name(member.name, member.link or "")
                 link = Link(member.link, member.is_hard_link) if member.link else None
                 node = self._keep(member, extent, spool) if member.read else link
                 listing.append((member.name, node))
