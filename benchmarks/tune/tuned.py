@@ -20,13 +20,17 @@ TUNED_ON, TIMED_ON = 8 << 10, 24 << 10
 _KERNEL_NANOSECONDS = 15e6
 
 
-def tuning_file(folder, way, command, bench):
+def tuning_file(folder, way, command, bench, minutes):
     """Only this machine's tier is tuned, as no other is timed."""
     path = WORK / "built" / f"{folder.name}-{way.replace(' ', '-')}.yaml"
     if not path.exists():
         write_fleet(folder, baseline="{capture: here.txt}")
-        options = "-o", path, "--bench", bench, *WAYS[way], "--", "sh", "-c", command
-        subprocess.run([ARCHFLAGS, "tune", "fleet.yaml", *options], cwd=folder, stdout=sys.stderr)
+        options = "-o", path, "--bench", bench, "--minutes", minutes, *WAYS[way]
+        subprocess.run(
+            [ARCHFLAGS, "tune", "fleet.yaml", *options, "--", "sh", "-c", command],
+            cwd=folder,
+            stdout=sys.stderr,
+        )
     if "- tier:" not in path.read_text():
         path.unlink()
         sys.exit("Run this on a quiet machine.")
@@ -69,7 +73,7 @@ def kernels(source=HELD_BACK_KERNELS, level="-O3"):
     command = f"ls *.c | xargs -n1 -P2 {OWN} {level} -fPIC -c && {OWN} *.o -o program -lm"
     libraries = [_dispatched(folder, "untuned", level)]
     for way in WAYS:
-        tuning = tuning_file(folder, way, command, f"./program {TUNED_ON} 7")
+        tuning = tuning_file(folder, way, command, f"./program {TUNED_ON} 7", "4")
         libraries.append(_dispatched(folder, way, level, tuning))
     rows = {name: ratios(name, TIMED_ON, [*libraries, native]) for name in names}
     title = f"Held-back kernels through `dispatch`, against {OWN} {level} -march=native"
@@ -86,7 +90,7 @@ def programs():
                 f'program=$PWD/program; cd {shlex.quote(str(INPUTS))}; "$program" {program.bench}'
             )
             for way in WAYS:
-                tuning = tuning_file(folder, way, command, bench)
+                tuning = tuning_file(folder, way, command, bench, "2")
                 built.append(fleet_build(folder, way.replace(" ", "-"), command, tuning))
             theirs, *ours = cpu_seconds([native, *built], program.tasks[0])
             rows[name] = [theirs / seconds for seconds in ours]

@@ -97,20 +97,20 @@ int main(void) {
 
 def test_a_recipe_that_changes_the_result_is_rejected(tmp_path):
     napping(tmp_path, *["defined __NO_TRAPPING_MATH__"] * 2, fleet="hosts: [nehalem]")
-    done = tune(tmp_path, "--builds", "6", bench="./program; date +%N")
+    done = tune(tmp_path, "--builds", "5", bench="./program; date +%N")
     assert "rejected no-traps, as it changes the result: `sum 42` became `sum 43`" in done.stdout
     assert "no-traps" not in (tmp_path / "tuning.yaml").read_text()
 
 
 def test_a_check_reads_a_result_that_is_not_printed(tmp_path):
     napping(tmp_path, *["defined __NO_TRAPPING_MATH__"] * 2, fleet="hosts: [nehalem]")
-    done = tune(tmp_path, "--builds", "6", "--check", "cat out", bench="./program >out; mktemp -u")
+    done = tune(tmp_path, "--builds", "5", "--check", "cat out", bench="./program >out; mktemp -u")
     assert "rejected no-traps" in done.stdout
 
 
 def test_code_that_could_notice_a_recipe_does_not_get_it(tmp_path):
     napping(tmp_path, "defined __NO_TRAPPING_MATH__", fleet="hosts: [nehalem]")
-    done = tune(write(tmp_path, {"trap.h": "#include <fenv.h>"}), "--builds", "6")
+    done = tune(write(tmp_path, {"trap.h": "#include <fenv.h>"}), "--builds", "5")
     assert "no-traps was not tried: trap.h mentions fenv" in done.stdout
     assert "no-traps" not in (tmp_path / "tuning.yaml").read_text()
 
@@ -126,7 +126,7 @@ def test_a_run_adds_its_tiers_to_those_of_other_hosts(tmp_path):
     write(napping(tmp_path, "defined __NO_TRAPPING_MATH__"), {"tuning.yaml": EARLIER})
     new, old = read_tunings(tmp_path / "tuning.yaml")
     # Only a copy's first run prints this.
-    tune(tmp_path, "--builds", "7", bench="[ -f input ] || echo making | tee input; ./program")
+    tune(tmp_path, "--builds", "6", bench="[ -f input ] || echo making | tee input; ./program")
     first, ours, last = read_tunings(tmp_path / "tuning.yaml")
     assert (first, last) == (new, old)
     assert (ours.tier.name, "no-traps" in ours.rest.recipes) == ("x86-64-v2", True)
@@ -135,7 +135,7 @@ def test_a_run_adds_its_tiers_to_those_of_other_hosts(tmp_path):
 def test_a_run_starts_from_the_choices_in_the_file(tmp_path):
     earlier = f"{MARK}\ntiers: [{{tier: x86-64-v2, compiler: gcc 12, recipes: no-errno}}]"
     napping(tmp_path, "defined __NO_MATH_ERRNO__", fleet="hosts: [nehalem]")
-    tune(write(tmp_path, {"tuning.yaml": earlier}), "--builds", "5")
+    tune(write(tmp_path, {"tuning.yaml": earlier}), "--builds", "4")
     (tuning,) = read_tunings(tmp_path / "tuning.yaml")
     assert tuning.rest.recipes == ("no-errno",)
 

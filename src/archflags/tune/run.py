@@ -169,12 +169,13 @@ class _Session:
         # The race has each tier twice, and two rivals. An old tier can take far longer.
         runs = [watch_for_waiting(copy, self._benchmark) for copy in untuned]
         one_each = sum(run.seconds for run in runs) / budget.run_seconds
-        budget.reserved = 1, round((2 * one_each + 2) * (FEWEST_ROUNDS + 3))
+        can_fuse = bool(first.compiler) and "fma" in best.features
+        budget.reserved = int(can_fuse), round((2 * one_each + 2) * (FEWEST_ROUNDS + 3))
         noticed = noticed_recipes(copies.source.copy, self._request.command)
         for copy in untuned:
             self._search(copies, copy, noticed)
         self._notes += [f"The recipe {name} was not tried: {why}." for name, why in noticed.items()]
-        if first.compiler and "fma" in best.features:
+        if can_fuse:
             self._build_rival(copies, "fused", _FUSED, finalists.tunings.get(best))
 
         budget.report("timing all builds in turn")
