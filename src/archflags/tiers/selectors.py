@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from archflags.binary.file import PF_X, open_elf
+from archflags.binary.file import PF_X, PT_GNU_STACK, open_elf
 from archflags.cache import digest
 from archflags.runtime.manifest import DEFERRED_TAGS, SELECTOR_NOTE, selector_note
 from archflags.runtime.selection import cpu_code
@@ -29,7 +29,6 @@ from archflags.toolchain.programs import PAST_THE_SHIMS, run
 _PEER_NOTE = 17
 #: What that note holds until the address is known. Tools move notes, so it cannot be relative.
 _PEER_MARK = b"\xafpeer\xaf\xaf\xaf"
-_PT_GNU_STACK = 0x6474E551
 
 _COMPILE = (
     *("-march=x86-64", "-mtune=generic", "-std=gnu11", "-O1", "-w", "-ffreestanding", "-fno-lto"),
@@ -110,7 +109,7 @@ class _Factory:
         dynamic = binary.dynamic
         # Never unloaded, as other files point into its build, and that back into it.
         words = ["--hash-style=both", "-z", "nodelete", "-z", "lazy", "--no-as-needed"]
-        stack = binary.elf.segment(_PT_GNU_STACK)
+        stack = binary.elf.segment(PT_GNU_STACK)
         words += ["-z", "execstack" if stack and stack.flags & PF_X else "noexecstack"]
         if dynamic.soname:
             words += ["-soname", dynamic.soname]
