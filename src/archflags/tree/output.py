@@ -7,6 +7,7 @@ import json
 import os
 import posixpath
 import signal
+import stat
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -112,6 +113,8 @@ def _write(files: Files, links: Mapping[str, str], beside: str, folder: Path) ->
     record.write_text(json.dumps({"schema": 1, "files": listed}, indent=1) + "\n", "ascii")
     for source, path in reversed(folders):
         copy_attributes(source, path)
+        # Or only root could move it into place, and replace it later.
+        path.chmod(path.stat().st_mode | stat.S_IWUSR)
 
 
 @contextmanager
