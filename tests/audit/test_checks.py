@@ -198,3 +198,11 @@ def test_a_program_that_refuses_all_but_intel(tmp_path, mask, strip):
     found = [judgement.on(host(V3)._replace(identity=Identity(name))) for name in vendors]
     expected = [None, "fails", "likely-fails"] if mask else [None] * 3
     assert [finding and finding.verdict for finding in found] == expected
+
+
+@pytest.mark.parametrize(("twin", "verdict"), [("top_sse2", "unknown"), ("tail", "likely-fails")])
+def test_a_module_with_a_kernel_for_each_cpu_and_no_check(tmp_path, twin, verdict):
+    wide = build(tmp_path / "wide.o", LOOP, "-mavx2", "-Dtop=top_avx2")
+    source = f"{LOOP} int top_avx2(); void *PyInit_m(int i) {{ return i ? top_avx2 : top; }}"
+    module = build(tmp_path / "m.so", source, wide, "-w", f"-Dtop={twin}")
+    assert outcome(module, host(V2)).verdict == verdict

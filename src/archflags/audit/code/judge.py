@@ -14,7 +14,7 @@ from archflags.audit.code.exposure import Route
 from archflags.audit.code.flow import read_flow
 from archflags.audit.code.functions import Functions, Spans
 from archflags.audit.code.graph import CallGraph, python_methods
-from archflags.audit.code.heuristics import names_isa
+from archflags.audit.code.heuristics import names_isa, without_isa
 from archflags.audit.code.image import Image
 from archflags.audit.code.knowledge import Knowledge, guessed, no_knowledge, traced
 from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs
@@ -25,6 +25,7 @@ from archflags.audit.code.whole_file import built_throughout, without_any_fallba
 from archflags.audit.code.wording import function_name, instruction_finding, unreadable_finding
 from archflags.audit.model import UNKNOWN, Finding
 from archflags.isa.features import FEATURES, Features
+from archflags.text import grouped
 
 #: How many functions are decoded to see what else a failing file needs.
 _SURVEY = 64
@@ -142,6 +143,20 @@ class Judge:
             return False
         return all(found.mnemonic != Mnemonic.MULX for found in functions.decode(function))
 
+    @cached_property
+    def _variants(self) -> dict[str, list[int]]:
+        """In a small file, the functions that are named for an instruction set, by their stem."""
+        starts = self._functions.starts.tolist() if self._functions.is_small else []
+        names = [function_name(self._image, start) for start in starts]
+        named = (function for function, name in enumerate(names) if names_isa(name))
+        return grouped(named, lambda function: without_isa(names[function]))
+
+    def _has_lesser_variant(self, function: int, missing: Features) -> bool:
+        """`dot_avx2` beside a `dot_sse2` that runs: something picks, perhaps in Python."""
+        name = function_name(self._image, int(self._functions.starts[function]))
+        twins = self._variants.get(without_isa(name), []) if names_isa(name) else []
+        return any(missing.isdisjoint(self._functions.needs(twin)) for twin in twins)
+
     def _unchecked(self, missing: Features) -> Fault | None:
         doubt, searched = None, False
         if self.checks_cpu:
@@ -158,6 +173,8 @@ class Judge:
             if instruction is None:
                 rule = rules.MAYBE_DATA
                 instruction = self._functions.first_use(function, missing)
+            elif self._has_lesser_variant(function, missing):
+                rule = rules.UNCLEAR_GUARD
             elif self._is_called_kernel(function):
                 # Its callers may pick it by a flag that nothing sets, or that comes from outside.
                 if not searched and (
