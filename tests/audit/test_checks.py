@@ -206,3 +206,10 @@ def test_a_module_with_a_kernel_for_each_cpu_and_no_check(tmp_path, twin, verdic
     source = f"{LOOP} int top_avx2(); void *PyInit_m(int i) {{ return i ? top_avx2 : top; }}"
     module = build(tmp_path / "m.so", source, wide, "-w", f"-Dtop={twin}")
     assert outcome(module, host(V2)).verdict == verdict
+
+
+def test_a_kernel_that_needs_more_than_its_name_says(tmp_path):
+    kernel = build(tmp_path / "k.o", LOOP, "-mavx2", "-Dtop=top_sse4")
+    source = f"""{LOOP} int top_sse4(int *, int);
+        void *pick(void) {{ return __builtin_cpu_supports("sse4.1") ? top_sse4 : top; }}"""
+    assert verdicts(build(tmp_path / "libx.so", source, kernel)) == ["ok", "unknown", "ok", "ok"]

@@ -23,9 +23,9 @@ def features(key: str) -> frozenset[str]:
 
 
 _ISA = alternatives("isa-word")
-# In a mangled C++ name, an E follows the word.
+# In a mangled C++ name, an E or the P of a pointer argument follows the word.
 _ISA_WORD = re.compile(
-    rf"[-_.]?(?:(?<![a-z])|(?=avx))(?:{_ISA})(?:(?![a-z0-9])|(?-i:(?=E)))", re.IGNORECASE
+    rf"[-_.]?(?:(?<![a-z])|(?=avx))(?:{_ISA})(?:(?![a-z0-9])|(?-i:(?=[EP])))", re.IGNORECASE
 )
 _PLAIN_WORD = re.compile(
     rf"[-_.]?(?<![a-z])(?:{alternatives('plain-word')})(?![a-z0-9])", re.IGNORECASE

@@ -21,7 +21,7 @@ from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs
 from archflags.audit.code.reach import SYSTEM, Fault, Reach
 from archflags.audit.code.startup import certain_route, find_main
 from archflags.audit.code.vendor import demanded_of_intel
-from archflags.audit.code.whole_file import built_throughout, without_any_fallback
+from archflags.audit.code.whole_file import built_throughout, misnamed, without_any_fallback
 from archflags.audit.code.wording import function_name, instruction_finding, unreadable_finding
 from archflags.audit.model import UNKNOWN, Finding
 from archflags.isa.features import FEATURES, Features
@@ -58,6 +58,12 @@ class Judge:
             runs = any(missing <= more and key[1] >= seen for more, seen in passed)
             fault = None if runs else self._judge(*key)
             self._findings[key] = fault and self._worded(*fault, missing)
+        if (
+            not self._findings[key]
+            and (kernel := misnamed(self._graph, features, missing)) is not None
+        ):
+            route = Route(self._functions.first_use(kernel, missing))
+            return self._worded(rules.MISNAMED, route, missing)
         return self._findings[key] or self._undecodable
 
     def _judge(self, missing: Features, is_seen: bool) -> Fault | None:

@@ -25,5 +25,6 @@ CALLER_CHECKS = Rule("caller-checks", UNKNOWN, "its callers must check the CPU f
 UNCLEAR_GUARD = Rule(
     "unclear-guard", UNKNOWN, "it is only called under a condition that we cannot follow"
 )
+MISNAMED = Rule("misnamed", UNKNOWN, "its name suggests that a check for less than that picks it")
 ONLY_HINTED = Rule("only-hinted", UNKNOWN, "only the name of an import suggests a check of the CPU")
 ASKED_FIRST = Rule("asked-first", UNKNOWN, "its loader is meant to ask it first whether it can run")

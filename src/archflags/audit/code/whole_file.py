@@ -11,8 +11,8 @@ from itertools import pairwise
 from iced_x86 import RegisterExt
 
 from archflags.audit.code.graph import CallGraph
-from archflags.audit.code.heuristics import threshold
-from archflags.binary.arrays import Array
+from archflags.audit.code.heuristics import isa_words, threshold
+from archflags.binary.arrays import Array, places_in
 from archflags.isa.features import Features
 
 _PARTS, _MARKED_PARTS = threshold("parts"), threshold("marked-parts")
@@ -72,6 +72,24 @@ def built_throughout(graph: CallGraph, aware: Array, missing: Features) -> int |
     return (
         _everywhere(graph, aware, missing & _LEVEL_2, unless=_VEX) if missing & _LEVEL_2 else None
     )
+
+
+def misnamed(graph: CallGraph, cpu: Features, missing: Features) -> int | None:
+    """A kernel such as `dot_sse4` that a pointer leads to, and that a flag filled with AVX."""
+    functions, wide = graph.functions, missing & (_VEX | _ORDINARY_EVEX)
+    # Libraries of many kernels reuse their lesser ones within the greater.
+    if not (wide and functions.is_small and "sse4.2" in cpu):
+        return None
+    suspects = functions.suspects(wide)
+    for function in suspects[places_in(graph.pointed_to, suspects) >= 0].tolist():
+        words = isa_words(graph.image.place(int(functions.starts[function])).function or "")
+        if (
+            words
+            and all("sse" in word or word in cpu for word in words)
+            and functions.uses(function, wide)
+        ):
+            return int(function)
+    return None
 
 
 def without_any_fallback(graph: CallGraph, aware: Array, missing: Features) -> int | None:
