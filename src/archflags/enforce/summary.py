@@ -40,6 +40,8 @@ def _advice(plan: Plan, refused: list[Event]) -> list[str]:
         setting("keep", plan.fleet.keep),
         "Otherwise compile it without the flag (build.drop):",
         setting("drop", plan.fleet.drop),
+        "If a configure script chose it for this machine's CPU, start afresh under "
+        "`archflags exec --emulate`.",
     ]
 
 
