@@ -90,7 +90,7 @@ def programs():
                 f'program=$PWD/program; cd {shlex.quote(str(INPUTS))}; "$program" {program.bench}'
             )
             for way in WAYS:
-                tuning = tuning_file(folder, way, command, bench, "2")
+                tuning = tuning_file(folder, way, command, bench, "1.5")
                 built.append(fleet_build(folder, way.replace(" ", "-"), command, tuning))
             theirs, *ours = cpu_seconds([native, *built], program.tasks[0])
             rows[name] = [theirs / seconds for seconds in ours]
