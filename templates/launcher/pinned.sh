@@ -29,5 +29,4 @@ pins=$(baseline_macros "$@" | awk -v pinned='@macros@' '
   }')
 
 [ "$pins" ] || exec "$@"
-[ -d "${0%/*}/pinned" ] || exec "$@" $pins -include "${0%/*}/aligned_malloc.h"
 exec "$@" $pins -isystem "${0%/*}/pinned"

@@ -12,7 +12,6 @@ from archflags.isa.levels import Target
 class Library(NamedTuple):
     may_be_shared: bool
     pins: list[str]
-    trusts_malloc: str
     reason: str
 
 
@@ -20,8 +19,8 @@ class Library(NamedTuple):
 def libraries() -> dict[str, Library]:
     """By namespace."""
     return {
-        namespace: Library(shared == "yes", pins.split(), trust, reason)
-        for namespace, shared, pins, trust, reason in read_table(__file__, "libraries.txt")
+        namespace: Library(shared == "yes", pins.split(), reason)
+        for namespace, shared, pins, reason in read_table(__file__, "libraries.txt")
     }
 
 
