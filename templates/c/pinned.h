@@ -2,7 +2,14 @@
    Eigen still loads whole vectors from its scratch memory as if that were aligned to them. The
    unaligned instructions give the same results, and are as fast where the memory is aligned. */
 #pragma once
+#pragma GCC diagnostic push
+#if __GNUC__ == 12 && !defined __clang__
+/* GCC 12.2 warns of its own AVX-512 intrinsics wherever Eigen uses them. */
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include_next <immintrin.h>
+#pragma GCC diagnostic pop
 
 #define _mm256_load_ps _mm256_loadu_ps
 #define _mm256_load_pd _mm256_loadu_pd
