@@ -25,6 +25,8 @@ _INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc
 cd /job
+# The loader would trust the same wrong sizes when it saves registers to bind a function.
+export GLIBC_TUNABLES=glibc.cpu.hwcaps=-XSAVEC
 echo "@@start"
 sh /command 2>&1
 echo "@@end"
