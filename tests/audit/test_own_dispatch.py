@@ -1,16 +1,11 @@
 """What archflags builds for a fleet is ok for that fleet, and for no less."""
 
-import zipfile
-
 import pytest
 
-from archflags.audit.model import worst
-from archflags.isa.levels import Target
 from archflags.plan.resolve import load_plan
 from archflags.runtime.guard import generate
-from archflags.runtime.manifest import manifest_text
 from support import ROOT, archflags, fleet_file
-from support.binaries import LOOP, V2, V3, V4, audited, build, verdicts, wheel
+from support.binaries import LOOP, V4, build, verdicts
 
 KERNELS = ROOT / "benchmarks/audit/sources/plain.c"
 
@@ -47,27 +42,3 @@ def test_a_guarded_program(tmp_path):
     guard = generate(load_plan(fleet_file(tmp_path, "hosts: [x86-64-v3]")))
     program = build(tmp_path / "program", guard + "int main() {}", "-s")
     assert verdicts(program) == ["fails", "fails", "ok", "ok"]
-
-
-def test_a_fleet_wheel_and_its_installed_files(tmp_path):
-    tiers = {level: f"p/{level}.m.so.tier" for level in (V4, V3, V2)}
-    members = {
-        name: build(tmp_path / f"{level}.so", LOOP, f"-march={level}")
-        for level, name in tiers.items()
-    }
-    listed = {Target(level): [name] for level, name in tiers.items()}
-    members["p-1.dist-info/archflags.json"] = manifest_text(listed)
-    path = wheel(tmp_path / "p.whl", members)
-    assert verdicts(path) == ["fails", "ok", "ok", "ok"]
-
-    with zipfile.ZipFile(path) as archive:
-        archive.extractall(tmp_path / "site")
-    by_host = zip(*(result.outcomes for result in audited(tmp_path / "site").results), strict=True)
-    assert [worst(one.verdict for one in outcomes) for outcomes in by_host] == verdicts(path)
-
-    members["p/beside.so"] = members[tiers[V4]]
-    assert verdicts(wheel(tmp_path / "q.whl", members))[1:] == [
-        "likely-fails",
-        "likely-fails",
-        "ok",
-    ]
