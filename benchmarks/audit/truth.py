@@ -63,6 +63,8 @@ def failing_cpus(case):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if not fails and _status(case) not in (0, -signal.SIGILL):
         return None
-    fails |= {cpu: _status(case, cpu) != 0 for cpu in CPUS if cpu not in fails}
+    # qemu 7.2 faults falsely on a scalar FMA at the end of a page.
+    sound = (0, -signal.SIGSEGV)
+    fails |= {cpu: _status(case, cpu) not in sound for cpu in CPUS if cpu not in fails}
     record.write_text(json.dumps(fails))
     return [cpu for cpu in CPUS if fails[cpu]]

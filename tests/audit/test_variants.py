@@ -25,6 +25,7 @@ def verdict(folder, members):
     [
         (ASKS + "if 'avx2' in flags:\n    from .m_avx2 import *\n", "ok"),
         (ASKS + BUILDS_NAME, "ok"),
+        (ASKS + "load(name + '_avx2' * ('avx2' in flags))", "ok"),
         ("try:\n    from .m_avx2 import *\nexcept ImportError:\n    from .m import *\n", "unknown"),
         ("", "unknown"),
         (ASKS + "from .m_avx2 import *\n", "likely-fails"),

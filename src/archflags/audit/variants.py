@@ -58,6 +58,8 @@ class _Mentions:
             defaultdict[str, set[int]](set),
             defaultdict[str, set[int]](set),
         )
+        #: The files with a string such as "_avx2", which they may add to any name.
+        self._suffixes = defaultdict[str, set[int]](set)
         self._asking: set[int] = set()
         needles = [word.encode() for word in words]
         for number, raw in enumerate(map(bytes.lower, bundle.sources())):
@@ -70,8 +72,10 @@ class _Mentions:
         for line in source.splitlines():
             code = line.partition("#")[0]
             is_forced = code.startswith(("import ", "from "))
-            for name in map(_bare, re.findall(r"\w+", code)):
-                (self._forced if is_forced else self._chosen)[name].add(number)
+            for name in re.findall(r"\w+", code):
+                (self._forced if is_forced else self._chosen)[_bare(name)].add(number)
+                if f'"{name}"' in code.replace("'", '"') and name.startswith("_"):
+                    self._suffixes[name[1:]].add(number)
 
     def forces(self, variant: _Name) -> bool:
         return bool(self._forced.get(variant.whole))
@@ -80,6 +84,7 @@ class _Mentions:
         """The files that name it under a condition: whole, or as `avx2` beside `core`."""
         found = set(self._chosen.get(variant.whole, ()))
         for word in variant.words:
+            found |= self._suffixes.get(word, set())
             with_word = self._chosen.get(word, set())
             found |= with_word & self._chosen.get(
                 variant.stem, set() if variant.stem else with_word
