@@ -8,7 +8,10 @@ from support import archflags, fleet_file, need, run, write
 from support.launching import CORE2, HASWELL
 from support.toolchains import emit
 
-MAIN = 'fn main() { println!("{} {}", cfg!(own), cfg!(target_feature = "avx2")); }'
+MAIN = """fn main() {
+    let zero = std::hint::black_box(2.0f32) * std::hint::black_box(0.0);
+    println!("{} {}", cfg!(own) && zero == 0.0, cfg!(target_feature = "avx2"));
+}"""
 MANIFEST = '[package]\nname = "p"\nversion = "0.1.0"\nedition = "2021"\n'
 NATIVE = '["-C", "target-cpu=native", "--cfg", "own"]'
 RUN = "cargo run -q --offline"

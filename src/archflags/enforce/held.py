@@ -83,11 +83,10 @@ class HeldBuild(ExitStack):
         self._rules = digest(rules)
         self._made: dict[str, Compiled] = {}
         self._passed, self._failed = self._read_ledger()
+        self._before = {file.path: file for file in compiled_files(build_roots(command, environ))}
         #: The compiled files here that no build under these rules made and checked.
         self.stale = [
-            file.path
-            for file in compiled_files(build_roots(command, environ))
-            if self._passed.get(file.path) != file.version
+            path for path, file in self._before.items() if self._passed.get(path) != file.version
         ]
         if self.stale and rules:
             self._have_make_rebuild()
@@ -138,6 +137,12 @@ class HeldBuild(ExitStack):
         plain = [f"{path.parent}/" for path in rules if path.is_file() and not _names_us(path)]
         return [path for path in self.stale if path.startswith(tuple(plain))]
 
+    def _lost_a_name(self, file: Compiled) -> bool:
+        """Cargo keeps an earlier build under a second name, whose date changes with the first."""
+        old = self._before.get(file.path)
+        is_same = old and (old.version, old.status.st_ino) == (file.version, file.status.st_ino)
+        return bool(old and is_same and file.status.st_nlink < old.status.st_nlink)
+
     def check(self, named: Sequence[str] = (), *, alone: bool = False) -> Checked:
         """Judge all that the build made or changed and the named files, or these `alone`."""
         roots = build_roots(self._command, self._environ)
@@ -145,7 +150,8 @@ class HeldBuild(ExitStack):
         command = digest(self._command)
         others = [*self._failed.get(command, []), *self._left_by_ninja(roots)]
         others += [*_linked_elsewhere(self.events), *named]
-        self._made = made = {file.path: file for file in compiled_files(roots, self.since)}
+        touched = compiled_files(roots, self.since)
+        self._made = made = {file.path: file for file in touched if not self._lost_a_name(file)}
         made |= {file.path: file for path in others if (file := compiled_file(path))}
         files = [file for path, file in made.items() if path in named or not alone]
         roots.append(os.path.realpath(self._plan.fleet.path.parent))
