@@ -8,7 +8,6 @@ import os
 import random
 import shlex
 import shutil
-import statistics
 import subprocess
 import sys
 import sysconfig
@@ -142,7 +141,7 @@ def row(name, project):
     times = in_turns(runs, ROUNDS, lambda words, env: measure(words, env=env).cpu_seconds)
     native, *others = map(min, times.values())
     runs = commands(project, work, project.start, ("native", "tree", "hwcaps"))
-    plain, *starts = map(statistics.median, in_turns(runs, STARTS, start_seconds).values())
+    plain, *starts = map(min, in_turns(runs, STARTS, start_seconds).values())
     summed = sum(costs[tier] for tier in plain_tiers)
     return [
         name,
