@@ -224,3 +224,13 @@ def test_a_configure_script_that_looks_at_this_cpu_sees_the_baseline_when_asked(
     for words in (("--emulate", "fleet.yaml"), ("fleet.yaml", "--emulate")):
         assert "held the build" in archflags("exec", *words, "--", "sh", "-ec", script).stderr
         assert on_core2() == 0
+
+
+def test_a_kept_kernel_that_its_callers_check_for_is_held(project):
+    fleet_file(project, CORE2 + "build: {keep: ['*_avx2.c']}")
+    write(project, {"dot_avx2.c": KERNEL.replace("dot(", "dot_avx2(")})
+    said = held("""cc -O3 -fPIC -mavx2 -c "$PWD/dot_avx2.c"; cc -fPIC -c dot.c
+    cc -shared dot*.o -o dot.so""")
+    assert "held the build" in said
+    assert "kept -mavx2 in dot_avx2.c" in said
+    assert "unknown" in archflags("audit", "fleet.yaml", "dot.so").stdout

@@ -20,7 +20,14 @@ from archflags.binary.arrays import (
     static_symbols,
     table,
 )
-from archflags.binary.dynamic import DT_VERSYM, Dynamic, is_executable, read_dynamic, table_offset
+from archflags.binary.dynamic import (
+    DT_VERSYM,
+    Dynamic,
+    is_executable,
+    is_musls,
+    read_dynamic,
+    table_offset,
+)
 from archflags.binary.file import (
     ET_DYN,
     ET_EXEC,
@@ -35,14 +42,13 @@ from archflags.binary.file import (
     map_file,
 )
 from archflags.binary.notes import needed_level
-from archflags.binary.symbols import STB_GLOBAL
+from archflags.binary.symbols import R_IRELATIVE, STB_GLOBAL
 from archflags.errors import ArchflagsError
 from archflags.isa.levels import Level, Target
 
 PROGRAM, LIBRARY, MODULE, OBJECTS = "program", "library", "Python module", "objects"
 PYINSTALLER, APPIMAGE = "PyInstaller", "AppImage"
 
-_R_X86_64_IRELATIVE = 37
 _LINK_FIRST = "Audit the linked program or library."
 _LIBRARY_NAME = re.compile(rb"\0(lib[\w+.-]{1,80}?\.so)([.\d]*)(?=\0)")
 
@@ -74,7 +80,7 @@ class Needs(NamedTuple):
     def libc(self) -> str | None:
         """`glibc` or `musl`, if it shows which it was built for."""
         names = [self.interpreter or "", *self.dynamic.needed]
-        if any("musl" in name or name == "libc.so" for name in names):
+        if any(map(is_musls, names)):
             return "musl"
         is_glibc = any("ld-linux" in name or name in ("libc.so.6", "libm.so.6") for name in names)
         return "glibc" if is_glibc else None
@@ -193,7 +199,7 @@ def read_needs(path: str, name: str) -> Needs:
     # Only musl's loader minds, and a large library has millions of relocations.
     if needs.libc == "musl":
         kinds = load_relocations(elf, dynamic.tags)["type"]
-        return needs._replace(resolves_ifuncs=bool((kinds == _R_X86_64_IRELATIVE).any()))
+        return needs._replace(resolves_ifuncs=bool((kinds == R_IRELATIVE).any()))
     return needs
 
 

@@ -21,8 +21,9 @@ from archflags.audit.host_loader import HostLoader, is_runtime
 from archflags.audit.linkage import HWCAPS, External, Linkage
 from archflags.audit.load_graph import LoadGraph
 from archflags.audit.model import FAILS, UNKNOWN, Finding, Kind
-from archflags.audit.own_loader import GLIBC_LOADER, MUSL_LOADER, OwnLoader
+from archflags.audit.own_loader import OwnLoader
 from archflags.audit.undefined import undefined_symbols
+from archflags.binary.dynamic import GLIBC_LOADER, MUSL_LOADER
 from archflags.binary.file import MalformedError
 from archflags.catalog.systems import is_driver
 from archflags.text import grouped

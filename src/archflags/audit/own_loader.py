@@ -13,9 +13,8 @@ from typing import NamedTuple
 from archflags.audit.binary import Needs
 from archflags.audit.bundle import Binary, Bundle
 from archflags.audit.contents.tree import Tree
+from archflags.binary.dynamic import GLIBC_LOADER, MUSL_LOADER
 from archflags.text import Version, parse_version
-
-GLIBC_LOADER, MUSL_LOADER = "/lib64/ld-linux-x86-64.so.2", "/lib/ld-musl-x86_64.so.1"
 
 _MUSL_FOLDERS = ("/lib", "/usr/local/lib", "/usr/lib")
 _CACHE_MAGIC, _X86_64_LIBRARY = b"glibc-ld.so.cache1.1", 0x303

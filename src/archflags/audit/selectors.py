@@ -10,13 +10,13 @@ from collections.abc import Container
 from archflags.binary.arrays import load_relocations
 from archflags.binary.dynamic import Dynamic
 from archflags.binary.file import ElfFile
+from archflags.binary.symbols import R_RELATIVE
 from archflags.isa.features import FEATURES
 from archflags.isa.levels import Target, find_level
 from archflags.runtime.manifest import selector_tiers
 
 SUFFIX = ".tier"
 
-_R_X86_64_RELATIVE = 8
 _LARGEST_DATA = 1 << 20
 _BUILD = re.compile(rb"(x86_64(?:_v[234])?)(?:_plus[0-9]*)?\.([^\0/]+)\.tier\0")
 #: A feature's name, five words on where CPUID has it, its level, and a bit for each tier.
@@ -46,7 +46,7 @@ def _without_note(elf: ElfFile, dynamic: Dynamic) -> dict[Target, str] | None:
     if b"ARCHFLAGS_TIER" not in data or not (first := _BUILD.search(data)):
         return None
     relocations = load_relocations(elf, dynamic.tags)
-    pointers = sorted(relocations[relocations["type"] == _R_X86_64_RELATIVE].tolist())
+    pointers = sorted(relocations[relocations["type"] == R_RELATIVE].tolist())
     places = ((offset, address - section.address) for offset, *_, address in pointers)
     named = {
         offset: found for offset, at in places if at >= 0 and (found := _BUILD.match(data, at))

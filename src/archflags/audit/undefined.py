@@ -13,9 +13,10 @@ from archflags.audit.linkage import Choice, Linkage
 from archflags.audit.loader import DL_FUNCTIONS
 from archflags.audit.model import FAILS, LIKELY_FAILS, Finding, Kind
 from archflags.binary.arrays import places_in
+from archflags.binary.dynamic import DT_FLAGS
 from archflags.text import shortened_list
 
-_DT_BIND_NOW, _DT_FLAGS, _DF_BIND_NOW = 24, 30, 8
+_DT_BIND_NOW, _DF_BIND_NOW = 24, 8
 
 
 def _not_in(names: list[str], libraries: list[Binary]) -> list[str]:
@@ -69,7 +70,7 @@ def undefined_symbols(root: Binary, linkage: Linkage) -> Iterator[tuple[Binary, 
         wanted = _of_program(root.needs, linkage, uses_host=bool(unseen))
         if names := _not_in(wanted, [one for one in linkage.loaded if one is not root]):
             tags = root.dynamic.tags
-            at_start = _DT_BIND_NOW in tags or tags.get(_DT_FLAGS, 0) & _DF_BIND_NOW
+            at_start = _DT_BIND_NOW in tags or tags.get(DT_FLAGS, 0) & _DF_BIND_NOW
             yield root, _finding(names, FAILS if at_start or linkage.is_musl else LIKELY_FAILS)
     for choice in linkage.choices if root.kind != PROGRAM and not linkage.is_musl else ():
         if choice.build and (names := _not_in(_only_in_tier(choice), linkage.loaded)):

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from archflags.binary.file import ET_EXEC, PT_DYNAMIC, ElfFile
 
 DT_NEEDED, DT_PLTRELSZ, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_RELA, DT_RELASZ = 1, 2, 4, 5, 6, 7, 8
 DT_INIT, DT_SONAME, DT_RPATH, DT_JMPREL, DT_INIT_ARRAY, DT_INIT_ARRAYSZ = 12, 14, 15, 23, 25, 27
-DT_FINI_ARRAY, DT_FINI_ARRAYSZ = 26, 28
+DT_FINI, DT_FINI_ARRAY, DT_FINI_ARRAYSZ, DT_FLAGS = 13, 26, 28, 30
 DT_RUNPATH, DT_GNU_HASH, DT_VERSYM = 29, 0x6FFFFEF5, 0x6FFFFFF0
 DT_RELR, DT_FLAGS_1, DT_VERNEED, DT_VERNEEDNUM = 36, 0x6FFFFFFB, 0x6FFFFFFE, 0x6FFFFFFF
 DT_VERDEF = 0x6FFFFFFC
+
+GLIBC_LOADER, MUSL_LOADER = "/lib64/ld-linux-x86-64.so.2", "/lib/ld-musl-x86_64.so.1"
 
 _DF_1_PIE = 0x8000000
 _VER_FLG_WEAK = 2
@@ -35,8 +38,8 @@ class Dynamic(NamedTuple):
     runpath: tuple[str, ...] = ()
     #: The symbol versions without which the loader refuses the file.
     versions: tuple[VersionNeed, ...] = ()
-    #: The symbol versions that it offers to others.
-    defined: frozenset[str] = frozenset()
+    #: The symbol versions that it offers to others, each with its number in the DT_VERSYM table.
+    defined: Mapping[str, int] = {}
 
 
 def table_offset(elf: ElfFile, tags: dict[int, int], tag: int) -> int:
@@ -70,16 +73,16 @@ def _version_needs(elf: ElfFile, tags: dict[int, int], names: int) -> list[Versi
     return needs
 
 
-def _defined_versions(elf: ElfFile, tags: dict[int, int], names: int) -> frozenset[str]:
-    what, defined = "the table of symbol versions", set()
+def _defined_versions(elf: ElfFile, tags: dict[int, int], names: int) -> dict[str, int]:
+    what, defined = "the table of symbol versions", {}
     offset = table_offset(elf, tags, DT_VERDEF)
     for _ in range(_MOST_ENTRIES):
-        first, following = elf.unpack("<12xII", offset, what)
-        defined.add(elf.string(names + elf.unpack("<I", offset + first, what)[0]))
+        number, first, following = elf.unpack("<4xH6xII", offset, what)
+        defined[elf.string(names + elf.unpack("<I", offset + first, what)[0])] = number
         if not following:
             break
         offset += following
-    return frozenset(defined)
+    return defined
 
 
 def read_dynamic(elf: ElfFile) -> Dynamic:
@@ -111,7 +114,7 @@ def read_dynamic(elf: ElfFile) -> Dynamic:
         rpath=folders(DT_RPATH),
         runpath=folders(DT_RUNPATH),
         versions=tuple(_version_needs(elf, tags, names)) if DT_VERNEED in tags else (),
-        defined=_defined_versions(elf, tags, names) if DT_VERDEF in tags else frozenset(),
+        defined=_defined_versions(elf, tags, names) if DT_VERDEF in tags else {},
     )
 
 
@@ -120,3 +123,8 @@ def is_executable(elf: ElfFile, dynamic: Dynamic) -> bool:
     if elf.type == ET_EXEC or dynamic.tags.get(DT_FLAGS_1, 0) & _DF_1_PIE:
         return True
     return elf.interpreter is not None and dynamic.soname is None
+
+
+def is_musls(name: str) -> bool:
+    """Whether a loader or a needed library is musl. glibc's libc.so is only a linker script."""
+    return name == "libc.so" or "musl-x86_64" in name

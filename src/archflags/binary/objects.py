@@ -16,7 +16,6 @@ from archflags.binary.symbols import (
     read_symbols,
 )
 
-R_X86_64_64 = 1
 SHF_MERGE, SHF_STRINGS, SHF_GROUP, SHF_GNU_RETAIN = 0x10, 0x20, 0x200, 0x200000
 
 _SHT_LLVM_ADDRSIG, _SHT_LLVM_CALL_GRAPH_PROFILE = 0x6FFF4C03, 0x6FFF4C09

@@ -8,7 +8,6 @@ from itertools import zip_longest
 
 from archflags.binary import file as elf
 from archflags.binary.objects import (
-    R_X86_64_64,
     SHF_GNU_RETAIN,
     Object,
     Relocation,
@@ -16,6 +15,7 @@ from archflags.binary.objects import (
     Symbol,
 )
 from archflags.binary.symbols import (
+    R_64,
     SHN_COMMON,
     STB_GLOBAL,
     STB_GNU_UNIQUE,
@@ -72,7 +72,7 @@ def _starter_lists(variants: Sequence[Variant], stubs: Stubs) -> list[Section]:
     for name, section in lists.items():
         rows = zip_longest(*(v.listed_in(name) for v in variants), fillvalue=stubs.nothing)
         section.relocations = [
-            Relocation(8 * n, R_X86_64_64, stubs.make(f"archflags{name}.{n}", row), 0)
+            Relocation(8 * n, R_64, stubs.make(f"archflags{name}.{n}", row), 0)
             for n, row in enumerate(rows)
         ]
         section.size = 8 * len(section.relocations)
@@ -140,7 +140,7 @@ def _bound_at_load(symbols: Sequence[Symbol]) -> Section:
     flags, size = elf.SHF_ALLOC | elf.SHF_WRITE | SHF_GNU_RETAIN, 8 * len(symbols)
     header = elf.Section(0, ".data.rel.ro.archflags", _SHT_PROGBITS, flags, 0, 0, size, 0, 0, 8, 0)
     section = Section(header, bytes(size))
-    section.relocations = [Relocation(8 * n, R_X86_64_64, s, 0) for n, s in enumerate(symbols)]
+    section.relocations = [Relocation(8 * n, R_64, s, 0) for n, s in enumerate(symbols)]
     return section
 
 

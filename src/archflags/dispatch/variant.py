@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from archflags.binary.objects import R_X86_64_64, Object, Place, Relocation, Section, Symbol
-from archflags.binary.symbols import STT_FUNC
+from archflags.binary.objects import Object, Place, Relocation, Section, Symbol
+from archflags.binary.symbols import R_64, STT_FUNC
 
 #: The same thing in each variant, or None where a variant lacks it.
 Row = tuple[Symbol | None, ...]
@@ -91,7 +91,7 @@ def is_call(section: Section, relocation: Relocation) -> bool:
 def pointed_at(section: Section, relocation: Relocation) -> Place | None:
     """Where a pointer or an address operand points. None for an entry of a table of offsets."""
     symbol = relocation.symbol
-    if not section.is_code and relocation.type != R_X86_64_64:
+    if not section.is_code and relocation.type != R_64:
         return None
     # An operand counts from the end of its instruction.
     is_relative = relocation.type in (_PC32, _PLT32, *_THROUGH_GOT)

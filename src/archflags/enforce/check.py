@@ -129,7 +129,8 @@ class _Checker:
                 # Which libraries ship beside a file is decided after its build.
                 continue
             if finding.verdict == UNKNOWN:
-                self.result.doubtful.append(flagged.output)
+                if not (is_about_code and self._is_all_ours(self._origins.link_of(flagged.output))):
+                    self.result.doubtful.append(flagged.output)
             elif finding.verdict == FAILS or (is_about_code and finding.verdict in _FAILING):
                 if flagged.output.endswith(".a"):
                     self._add(self._of_archive(flagged))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 
 from archflags.isa.features import in_table_order
 from archflags.launcher.events import Event
@@ -20,7 +21,7 @@ _WORDING = {
 
 def _line(kind: str, events: list[Event]) -> str:
     flags = shortened_list(dict.fromkeys(event.subject for event in events))
-    sources = sorted({event.source for event in events})
+    sources = sorted({event.source.removeprefix(f"{os.getcwd()}/") for event in events})
     files = (
         counted(len(sources), "file")
         if kind in ("replace", "compile")

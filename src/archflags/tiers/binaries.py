@@ -14,8 +14,6 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from archflags.binary.dynamic import (
-    DT_STRTAB,
-    DT_VERDEF,
     DT_VERSYM,
     is_executable,
     read_dynamic,
@@ -47,7 +45,6 @@ from archflags.text import grouped
 # What Python looks for in an extension: PEP 489, and from Python 3.15 also PEP 793.
 HOOK = re.compile(r"(?:PyInit|PyModExport)(U?)_(\w+)")
 
-_DT_VERDEFNUM = 0x6FFFFFFD
 _FIRST_VERSION, _NOT_DEFAULT = 2, 0x8000
 # Each file has its own, and old linkers export them.
 _FROM_THE_LINKER = {"_init", "_fini", "_end", "_edata", "_etext", "__bss_start", "_DYNAMIC"}
@@ -80,16 +77,8 @@ class Binary:
     @cached_property
     def versions(self) -> dict[int, str]:
         """The symbol versions that it defines, by number."""
-        tags, found = self.dynamic.tags, {}
-        if DT_VERDEF in tags:
-            at, names = (table_offset(self.elf, tags, tag) for tag in (DT_VERDEF, DT_STRTAB))
-            for _ in range(min(tags.get(_DT_VERDEFNUM, 0), _NOT_DEFAULT)):
-                number, first, following = self.elf.unpack("<4xH6xII", at, "the versions")
-                (name,) = self.elf.unpack("<I", at + first, "the versions")
-                if number >= _FIRST_VERSION:
-                    found[number] = self.elf.string(names + name)
-                at += following
-        return found
+        defined = self.dynamic.defined.items()
+        return {number: name for name, number in defined if number >= _FIRST_VERSION}
 
     @cached_property
     def exports(self) -> dict[Name, int]:

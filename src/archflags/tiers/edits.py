@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from archflags.binary.dynamic import (
+    DT_FINI,
     DT_FINI_ARRAY,
     DT_FINI_ARRAYSZ,
     DT_INIT,
@@ -27,9 +28,8 @@ from archflags.runtime.manifest import DEFERRED_TAGS
 from archflags.tiers.binaries import Binary
 from archflags.toolchain.binutils import demangled
 
-_DT_FINI = 13
 _STV_PROTECTED = b"\3"
-_DEFERRED = (DT_INIT, _DT_FINI, DT_INIT_ARRAY, DT_INIT_ARRAYSZ, DT_FINI_ARRAY, DT_FINI_ARRAYSZ)
+_DEFERRED = (DT_INIT, DT_FINI, DT_INIT_ARRAY, DT_INIT_ARRAYSZ, DT_FINI_ARRAY, DT_FINI_ARRAYSZ)
 
 
 @contextmanager

@@ -5,21 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from archflags.binary.dynamic import DT_FLAGS_1
-from archflags.binary.file import SHT_RELA, ElfFile
+from archflags.binary.dynamic import DT_FLAGS, DT_FLAGS_1
+from archflags.binary.file import PT_TLS, SHT_RELA, ElfFile
 from archflags.binary.symbols import (
+    R_TPOFF64,
     SHN_ABS,
+    STT_TLS,
     Relocation,
     Symbol,
     read_relocations,
 )
 from archflags.files import MIB
 from archflags.tiers.binaries import Binary, Name
-from archflags.tiers.placeholders import BY_MODULE, PT_TLS, STT_TLS, thread_local_content
+from archflags.tiers.placeholders import BY_MODULE, thread_local_content
 
-_DT_SYMBOLIC, _DT_TEXTREL, _DT_FLAGS, _DT_AUXILIARY, _DT_FILTER = 16, 22, 30, 0x7FFFFFFD, 0x7FFFFFFF
+_DT_SYMBOLIC, _DT_TEXTREL, _DT_AUXILIARY, _DT_FILTER = 16, 22, 0x7FFFFFFD, 0x7FFFFFFF
 _DF_SYMBOLIC, _DF_TEXTREL, _DF_1_NOOPEN = 2, 4, 0x40
-_R_TPOFF64 = 18
 
 #: What dlopen and the selector itself call. They cannot wait for the build to be opened.
 _NEEDED_TO_OPEN = frozenset(
@@ -67,7 +68,7 @@ def _shares_thread_locals(binary: Binary, baseline: Binary) -> bool:
     tags = binary.dynamic.tags
     return not variables or not (
         _DT_SYMBOLIC in tags
-        or tags.get(_DT_FLAGS, 0) & _DF_SYMBOLIC
+        or tags.get(DT_FLAGS, 0) & _DF_SYMBOLIC
         or _has_relocated_thread_locals(binary, list(variables.values()))
         or any(
             symbol.visibility
@@ -118,12 +119,12 @@ def _obstacles(binary: Binary, baseline: Binary, *, is_glibc: bool) -> Iterator[
         yield "it is a program as well as a library"
     thread_locals = binary.elf.segment(PT_TLS)
     is_large = thread_locals and thread_locals.memory_size > (_MOST_STATIC_TLS if is_glibc else 0)
-    if is_large and any(entry.type == _R_TPOFF64 for entry in _relocations(binary)):
+    if is_large and any(entry.type == R_TPOFF64 for entry in _relocations(binary)):
         yield "its initial-exec thread-local variables need it to be loaded at the start"
     if (
         not binary.symbols
         or tags.keys() & {_DT_TEXTREL, _DT_AUXILIARY, _DT_FILTER}
-        or tags.get(_DT_FLAGS, 0) & _DF_TEXTREL
+        or tags.get(DT_FLAGS, 0) & _DF_TEXTREL
         or tags.get(DT_FLAGS_1, 0) & _DF_1_NOOPEN
         or any(symbol.section == SHN_ABS for symbol in exported)
         or not all(map(_ASSEMBLABLE.fullmatch, [*binary.defined, *binary.loose_imports]))

@@ -9,23 +9,27 @@ from collections.abc import Container, Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from archflags.binary.file import SHT_DYNSYM, SHT_NOBITS
+from archflags.binary.file import PT_TLS, SHT_DYNSYM, SHT_NOBITS
 from archflags.binary.symbols import (
     ENTRY_SIZE,
+    R_64,
+    R_DTPMOD64,
+    R_DTPOFF64,
+    R_GLOB_DAT,
+    R_JUMP_SLOT,
     STB_GLOBAL,
     STB_GNU_UNIQUE,
     STB_WEAK,
     STT_FUNC,
     STT_GNU_IFUNC,
     STT_NOTYPE,
+    STT_TLS,
     Symbol,
 )
 from archflags.text import grouped
 from archflags.tiers.binaries import HOOK, Binary, Name
 
-STT_TLS, PT_TLS = 6, 7
-_R_64, _R_GLOB_DAT, _R_JUMP_SLOT, _R_DTPMOD64, _R_DTPOFF64 = 1, 6, 7, 16, 17
-_BY_ADDRESS, BY_MODULE = {_R_64, _R_GLOB_DAT, _R_JUMP_SLOT}, {_R_DTPMOD64, _R_DTPOFF64}
+_BY_ADDRESS, BY_MODULE = {R_64, R_GLOB_DAT, R_JUMP_SLOT}, {R_DTPMOD64, R_DTPOFF64}
 _BINDINGS = {STB_GLOBAL: "global", STB_WEAK: "weak", STB_GNU_UNIQUE: "unique"}
 
 
@@ -172,7 +176,7 @@ class Library:
             is_weak = baseline.symbols[place].binding == STB_WEAK
             if name in offered or not types:
                 continue
-            if types == {_R_JUMP_SLOT}:
+            if types == {R_JUMP_SLOT}:
                 if name not in self._around.provided:
                     yield name, LookupKind.CALL, is_weak
             elif types <= _BY_ADDRESS:

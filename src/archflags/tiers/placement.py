@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from archflags.binary.dynamic import is_musls
 from archflags.isa.levels import V1, Target
 from archflags.runtime.selection import tier_labels
 from archflags.tiers.binaries import Binary, find_links, is_privileged, reached, read_binaries
@@ -19,7 +20,7 @@ HIDDEN_FOLDER = ".archflags"
 
 def _is_musl(binary: Binary) -> bool:
     names = [binary.elf.interpreter or "", *binary.dynamic.needed]
-    return any(name == "libc.so" or "musl-x86_64" in name for name in names)
+    return any(map(is_musls, names))
 
 
 class Placement:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from archflags.binary.dynamic import MUSL_LOADER, is_musls
 from archflags.binary.symbols import STB_WEAK
 from archflags.errors import ArchflagsError
 from archflags.reporting import progress
@@ -18,12 +19,11 @@ from archflags.toolchain.identify import compiler_command
 from archflags.toolchain.programs import PAST_THE_SHIMS, run
 
 _FROM_PYTHON = re.compile(r"_?Py[A-Z_]")
-_MUSL = "/lib/ld-musl-x86_64.so.1"
 
 
 def _candidates(needed: str, user: Binary) -> Iterator[str]:
-    if needed == "libc.so" or "musl-x86_64" in needed:
-        yield _MUSL
+    if is_musls(needed):
+        yield MUSL_LOADER
     listed = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     for folder in filter(os.path.isabs, [*user.dynamic.rpath, *listed, *user.dynamic.runpath]):
         yield os.path.join(folder, needed)

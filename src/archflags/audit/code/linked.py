@@ -32,12 +32,22 @@ from archflags.binary.dynamic import (
     read_dynamic,
 )
 from archflags.binary.file import ElfFile
-from archflags.binary.symbols import STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, STT_NOTYPE, STT_OBJECT
+from archflags.binary.symbols import (
+    R_64,
+    R_GLOB_DAT,
+    R_IRELATIVE,
+    R_JUMP_SLOT,
+    R_RELATIVE,
+    STB_LOCAL,
+    STT_FUNC,
+    STT_GNU_IFUNC,
+    STT_NOTYPE,
+    STT_OBJECT,
+)
 from archflags.binary.unwind import unwind_ranges
 
-_R_64, _R_GLOB_DAT, _R_JUMP_SLOT, _R_RELATIVE, _R_IRELATIVE = 1, 6, 7, 8, 37
 _ASKED = [f"{name}\0".encode() for name in alternatives("asked-first").split("|")]
-_IN_GOT = (_R_GLOB_DAT, _R_JUMP_SLOT, _R_IRELATIVE)
+_IN_GOT = (R_GLOB_DAT, R_JUMP_SLOT, R_IRELATIVE)
 #: No program is loaded this high, so imports can have stand-in addresses from here on.
 _HIGHEST = 1 << 60
 
@@ -102,7 +112,7 @@ def _pointers(
         symbols["section"], symbols["value"], _HIGHEST + IMPORT_SPACING * np.arange(len(symbols))
     )
     values = np.append(0, values[1:])
-    kinds = (_R_64, _R_GLOB_DAT, _R_JUMP_SLOT, _R_RELATIVE, _R_IRELATIVE)
+    kinds = (R_64, R_GLOB_DAT, R_JUMP_SLOT, R_RELATIVE, R_IRELATIVE)
     kept = np.isin(relocations["type"], kinds)
     slots = relocations["offset"][kept]
     pointers = (values[relocations["symbol"]] + relocations["addend"])[kept]
@@ -223,7 +233,7 @@ def linked_image(elf: ElfFile, used: frozenset[str] | None) -> Image:
         modules=modules,
         resolvers=np.append(
             _of_type(functions, STT_GNU_IFUNC)["value"],
-            relocations["addend"][relocations["type"] == _R_IRELATIVE],
+            relocations["addend"][relocations["type"] == R_IRELATIVE],
         ),
         startup=startup,
         shutdown=_listed(

@@ -15,14 +15,14 @@ from archflags.binary import file as f
 from archflags.binary import symbols as s
 from archflags.binary.arrays import RELOCATION, table, words
 from archflags.binary.file import ElfFile, Section
-from archflags.binary.symbols import Symbol, read_symbols
+from archflags.binary.symbols import R_64, Symbol, read_symbols
 
 # Code, constants, variables, the global offset table and imports each get a range of addresses,
 # all within the reach of a 32-bit displacement.
 _CODE, _CONSTANTS, _VARIABLES, _GOT, _IMPORTS = (mib << 20 for mib in (16, 1024, 1400, 1800, 1900))
 #: Data is never read, so a larger section only pretends to be this large.
 _LARGEST_DATA = 1 << 20
-_R_64, _RELATIVE, _ABSOLUTE, _THROUGH_GOT = 1, (2, 4), (10, 11), (9, 41, 42)
+_RELATIVE, _ABSOLUTE, _THROUGH_GOT = (2, 4), (10, 11), (9, 41, 42)
 
 
 class _Member(NamedTuple):
@@ -116,7 +116,7 @@ class _Linker:
         targets[indirect] = got
         targets += entries["addend"]
 
-        stored = (kinds == _R_64) & (entries["offset"] < _LARGEST_DATA) & (bases >= _CONSTANTS)
+        stored = (kinds == R_64) & (entries["offset"] < _LARGEST_DATA) & (bases >= _CONSTANTS)
         self.slots.append(sites[stored])
         self.pointers.append(targets[stored])
         lists = [x.info for x in patched if elf.sections[x.info].type == f.SHT_INIT_ARRAY]

@@ -15,7 +15,7 @@ from archflags.binary.file import MAGIC
 from archflags.files import MIB
 
 BITCODE_MAGIC, RPM_MAGIC, CPIO_MAGIC = b"BC\xc0\xde", b"\xed\xab\xee\xdb", b"07070"
-GZIP, BZIP2, XZ, LZMA, ZSTD = b"\x1f\x8b\x08", b"BZh", b"\xfd7zXZ\0", b"]\0\0", b"\x28\xb5\x2f\xfd"
+GZIP, BZIP2, XZ, LZMA = b"\x1f\x8b\x08", b"BZh", b"\xfd7zXZ\0", b"]\0\0"
 #: Enough to hold a whole first block of bzip2, which gives no byte before that.
 LONGEST_HEAD = MIB
 _HEAD = 1024
