@@ -38,13 +38,13 @@ int main(int count, char **words) {{
 SOURCES = {
     "app.c": PROGRAM,
     "inner.c": LEVEL + "int inner(void) { return LEVEL; }",
-    "same.c": "int main(void) { return 0; }",
+    "same.s": ".globl main; main: xor %eax, %eax; ret; .section .note.GNU-stack\n",
 }
 SCRIPT = """cd $DESTDIR; mkdir -p bin lib share var/empty; echo D > share/data.txt; cd - >/dev/null
 cc -shared -fPIC inner.c -o $DESTDIR/lib/libinner.so
 cc -g app.c -o $DESTDIR/bin/app -L$DESTDIR/lib -linner -Wl,-rpath,'$ORIGIN/../lib'
 musl-gcc -static -flto -O2 app.c inner.c -o $DESTDIR/bin/static
-cc same.c -o $DESTDIR/bin/same
+cc same.s -o $DESTDIR/bin/same
 cd $DESTDIR/bin; ln -s app alias; ln static hard; cp static privileged; chmod 4755 privileged
 """
 
@@ -148,7 +148,7 @@ def test_a_selector_that_is_made_setgid_later_refuses_to_run(out, tmp_path):
 @pytest.mark.parametrize("cc", ["gcc", "clang-14"])
 def test_below_the_baseline_it_names_what_is_missing(tmp_path, cc):
     fleet, variables = "hosts: [haswell]\n", {"CC": need(cc)}
-    script = "$CC same.c -o $DESTDIR/same; $CC -shared -fPIC inner.c -o $DESTDIR/libinner.so"
+    script = "$CC same.s -o $DESTDIR/same; $CC -shared -fPIC inner.c -o $DESTDIR/libinner.so"
     out = tree_of(tmp_path, SOURCES, script, fleet=fleet, env=variables)
     for command in ([out / "same"], ["-E", f"LD_PRELOAD={out}/libinner.so", "/bin/true"]):
         done = qemu("Nehalem", *command)
