@@ -6,11 +6,13 @@ from collections.abc import Hashable
 
 from iced_x86 import Instruction, Mnemonic, OpKind, Register, RegisterExt
 
+from archflags.audit.code.cpuid import REGISTERS
 from archflags.audit.code.facts import GETTER_BYTES, RECORD_BYTES
 from archflags.audit.code.flow import address_taken
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import may_tell_of_cpu
 from archflags.audit.code.knowledge import Knowledge
+from archflags.audit.code.machine import ARGUMENTS, CLOBBERED
 
 #: From the caller; from a function or a variable that has nothing to do with the CPU; and from
 #: another variable or function, a mask or CPUID. Any other value has no known origin.
@@ -18,9 +20,6 @@ ARGUMENT, UNRELATED, STATE = "argument", "unrelated", "state"
 #: The address of a function.
 KERNEL = "kernel"
 
-_ARGUMENTS = (Register.RDI, Register.RSI, Register.RDX, Register.RCX, Register.R8, Register.R9)
-_CLOBBERED = (*_ARGUMENTS, Register.R10, Register.R11)
-_CPUID_RESULTS = (Register.RAX, Register.RBX, Register.RCX, Register.RDX)
 _COPIES = {Mnemonic.MOV, Mnemonic.MOVSXD, Mnemonic.MOVSX, Mnemonic.MOVZX}
 _ADJUSTS = {Mnemonic.ADD, Mnemonic.SUB, Mnemonic.SHR, Mnemonic.SAR, Mnemonic.SHL, Mnemonic.AND}
 _READS_ONLY = {Mnemonic.CMP, Mnemonic.TEST, Mnemonic.BT, Mnemonic.PUSH}
@@ -47,7 +46,7 @@ class Origins:
     ) -> None:
         self._graph, self._knowledge = graph, knowledge
         self._known: dict[Hashable, str | None] = (
-            dict.fromkeys(_ARGUMENTS, ARGUMENT) if known is None else known
+            dict.fromkeys(ARGUMENTS, ARGUMENT) if known is None else known
         )
 
     def copy(self) -> Origins:
@@ -91,9 +90,9 @@ class Origins:
     def step(self, instruction: Instruction, callee: int | None) -> None:
         known, mnemonic = self._known, instruction.mnemonic
         if mnemonic == Mnemonic.CPUID:
-            known.update(dict.fromkeys(_CPUID_RESULTS, STATE))
+            known.update(dict.fromkeys(REGISTERS.values(), STATE))
         elif mnemonic == Mnemonic.CALL:
-            known.update(dict.fromkeys(_CLOBBERED))
+            known.update(dict.fromkeys(CLOBBERED))
             known[Register.RAX] = self._of_result(callee)
         elif mnemonic not in _READS_ONLY and (written := _location(instruction, 0)) is not None:
             known[written] = self._result(instruction)
