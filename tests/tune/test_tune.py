@@ -183,3 +183,14 @@ def test_a_signal_leaves_no_process_and_no_file(tmp_path):
         assert stream.read() == ""
     assert process.returncode == 128 + signal.SIGTERM
     assert not list(scratch.iterdir())
+
+
+def test_the_build_writes_only_into_its_copy(tmp_path):
+    project, prefix = napping(tmp_path / "project", "defined __SSE4_2__"), tmp_path / "prefix"
+    rules = f"DESTDIR =\nall:\n\t$(CC) main.c -o program\n\tinstall -D program $(DESTDIR){prefix}/p"
+    build = need("make"), "-C", write(project, {"Makefile": rules}), f"CC={need('gcc')}"
+    bench = f"$DESTDIR{prefix}/p"
+    done = tune(project, "--builds", "4", "--format", "json", bench=bench, build=build)
+    assert json.loads(done.stdout)["tiers"][0]["vs_baseline"] > 2
+    assert not prefix.exists()
+    assert not (project / "program").exists()

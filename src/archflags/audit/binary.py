@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from archflags.audit.contents.formats import BITCODE_MAGIC
 from archflags.audit.selectors import read_tiers
 from archflags.binary.archive import ARCHIVE_MAGIC, THIN_MAGIC, read_members
 from archflags.binary.arrays import (
@@ -29,6 +28,7 @@ from archflags.binary.dynamic import (
     table_offset,
 )
 from archflags.binary.file import (
+    BITCODE_MAGIC,
     ET_DYN,
     ET_EXEC,
     ET_REL,

@@ -16,7 +16,7 @@ from archflags.errors import ArchflagsError
 
 Buffer = bytes | mmap.mmap
 
-MAGIC = b"\x7fELF"
+MAGIC, BITCODE_MAGIC = b"\x7fELF", b"BC\xc0\xde"
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS = 2, 3, 4, 7, 8
 SHT_DYNSYM, SHT_INIT_ARRAY, SHT_GROUP, SHT_SYMTAB_SHNDX = 11, 14, 17, 18

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from archflags.binary.file import ET_REL, MAGIC
+from archflags.binary.file import BITCODE_MAGIC, ET_REL, MAGIC
 from archflags.binary.writer import object_bytes
 from archflags.dispatch.compiling import Compiles, Request
 from archflags.dispatch.depfile import write_depfile
@@ -26,7 +26,6 @@ from archflags.toolchain.buildable import buildable_tiers
 Say = Callable[[str], None]
 
 _UNFOLDED = ("-w", "-include", str(TEMPLATES / "c" / "unfolded.h"))
-_LLVM_BITCODE = b"BC\xc0\xde"
 
 
 class StrictError(ArchflagsError):
@@ -51,7 +50,7 @@ def _is_object(path: Path) -> bool:
     with path.open("rb") as stream:
         head = stream.read(17)
     is_elf = head.startswith(MAGIC) and head.endswith(bytes([ET_REL]))
-    return is_elf or head.startswith(_LLVM_BITCODE) or not head
+    return is_elf or head.startswith(BITCODE_MAGIC) or not head
 
 
 def _check_files(request: Request) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from archflags.binary.objects import Object, Place, Relocation, Section, Symbol
-from archflags.binary.symbols import R_64, STT_FUNC
+from archflags.binary.symbols import R_64, R_FROM_HERE, R_THROUGH_GOT, STT_FUNC
 
 #: The same thing in each variant, or None where a variant lacks it.
 Row = tuple[Symbol | None, ...]
@@ -19,9 +19,6 @@ BOOKKEEPING = re.compile(
     r"\.eh_frame|\.sframe|\.gcc_except_table|\.note"
     r"|__llvm|__sancov|__patchable|__mcount|__return_loc|asan_|xray_"
 )
-
-_PC32, _PLT32 = 2, 4
-_THROUGH_GOT = (9, 41, 42)
 
 
 class Variant:
@@ -82,10 +79,10 @@ def is_call(section: Section, relocation: Relocation) -> bool:
     if not section.is_code:
         return False
     opcode = section.data[max(relocation.offset - 2, 0) : relocation.offset].rjust(2, b"\0")
-    if relocation.type in _THROUGH_GOT:
+    if relocation.type in R_THROUGH_GOT:
         return opcode in (b"\xff\x15", b"\xff\x25")
     is_branch = opcode[1] in (0xE8, 0xE9) or (opcode[0] == 0x0F and opcode[1] >> 4 == 8)
-    return is_branch and relocation.type in (_PC32, _PLT32)
+    return is_branch and relocation.type in R_FROM_HERE
 
 
 def pointed_at(section: Section, relocation: Relocation) -> Place | None:
@@ -94,5 +91,5 @@ def pointed_at(section: Section, relocation: Relocation) -> Place | None:
     if not section.is_code and relocation.type != R_64:
         return None
     # An operand counts from the end of its instruction.
-    is_relative = relocation.type in (_PC32, _PLT32, *_THROUGH_GOT)
+    is_relative = relocation.type in (*R_FROM_HERE, *R_THROUGH_GOT)
     return symbol.section, symbol.value + relocation.addend + 4 * is_relative

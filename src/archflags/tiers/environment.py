@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from archflags.cache import digest
+from archflags.enforce.execute import held_command
 from archflags.isa.levels import Target
 from archflags.launcher.environment import build_environment
 from archflags.plan.model import Plan
@@ -53,6 +55,37 @@ def tier_environment(
     }
     variables |= build_environment(with_fleet_in(source, plan), tier, variables)
     return variables | _cache_keys(variables)
+
+
+def _within_copy(command: Sequence[str], original: Path, copy: Path) -> list[str]:
+    """The user's shell may have expanded $PWD. As a prefix to install to, it is only a name."""
+    if original == Path("/"):
+        return list(command)
+    path = re.compile(
+        rf"((?i:prefix=['\"]?)|-[A-Z]|(?<![\w./])){re.escape(str(original))}(?![\w.-])"
+    )
+
+    def moved(found: re.Match[str]) -> str:
+        return found[0] if "=" in found[1] else f"{found[1]}{copy}"
+
+    return [path.sub(moved, word) for word in command]
+
+
+def tier_command(plan: Plan, tier: Target, source: Source, command: Sequence[str]) -> list[str]:
+    """The user's command, with its paths leading into the copy and its compilers to the shims."""
+    words = _within_copy(command, source.original, source.copy)
+    return held_command(with_fleet_in(source, plan), words, tier)
+
+
+def install_variables(staging: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    """A Makefile's own `DESTDIR =` beats the environment, but not a word of MAKEFLAGS."""
+    folder = str(staging)
+    word = re.sub(r"[\s\\]", r"\\\g<0>", folder).replace("$", "$$$$")
+    flags = environ.get("MAKEFLAGS", "").strip()
+    return {
+        "DESTDIR": folder,
+        "MAKEFLAGS": f"{flags}{'' if '-- ' in flags else ' --'} DESTDIR={word}",
+    }
 
 
 def _cache_keys(variables: Mapping[str, str]) -> dict[str, str]:

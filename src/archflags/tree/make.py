@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 import subprocess
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from archflags.enforce.execute import held_command
 from archflags.errors import ArchflagsError
 from archflags.plan.model import Plan
 from archflags.tiers.builder import Build, Files, Site, TierBuilder
 from archflags.tiers.commands import BuildError, output_in
-from archflags.tiers.environment import with_fleet_in
+from archflags.tiers.environment import install_variables, tier_command
 from archflags.tiers.fuse import check_held, fuse, place, report, summary
 from archflags.tiers.git import without_git_variables
 from archflags.tiers.interfaces import Interfaces
@@ -73,31 +71,6 @@ def write_builds(
     ]
 
 
-def _within_copy(command: Sequence[str], original: Path, copy: Path) -> list[str]:
-    """The user's shell may have expanded $PWD. As a prefix to install to, it is only a name."""
-    if original == Path("/"):
-        return list(command)
-    path = re.compile(
-        rf"((?i:prefix=['\"]?)|-[A-Z]|(?<![\w./])){re.escape(str(original))}(?![\w.-])"
-    )
-
-    def moved(found: re.Match[str]) -> str:
-        return found[0] if "=" in found[1] else f"{found[1]}{copy}"
-
-    return [path.sub(moved, word) for word in command]
-
-
-def _install_variables(site: Site) -> dict[str, str]:
-    """A Makefile's own `DESTDIR =` beats the environment, but not a word of MAKEFLAGS."""
-    folder = str(staging_folder(site))
-    word = re.sub(r"[\s\\]", r"\\\g<0>", folder).replace("$", "$$$$")
-    flags = site.environ.get("MAKEFLAGS", "").strip()
-    return {
-        "DESTDIR": folder,
-        "MAKEFLAGS": f"{flags}{'' if '-- ' in flags else ' --'} DESTDIR={word}",
-    }
-
-
 def make_tree(plan: Plan, command: Sequence[str], output: Path, options: Options) -> None:
     if sysconfig.get_platform() != "linux-x86_64":
         raise ArchflagsError("a tree is built on x86-64 Linux", "Build it in a container.")
@@ -107,11 +80,9 @@ def make_tree(plan: Plan, command: Sequence[str], output: Path, options: Options
 
     def build_tier(site: Site) -> Files:
         staging_folder(site).mkdir()
-        own = source.within(site.scratch)
-        words = _within_copy(command, own.original, own.copy)
-        words = held_command(with_fleet_in(own, plan), words, site.target)
+        words = tier_command(plan, site.target, source.within(site.scratch), command)
         try:
-            site.run(words, _install_variables(site))
+            site.run(words, install_variables(staging_folder(site), site.environ))
         except subprocess.CalledProcessError as error:
             ending = f"[ended with status {error.returncode}]"
             raise BuildError(

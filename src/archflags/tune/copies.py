@@ -24,7 +24,12 @@ from archflags.plan.model import Plan
 from archflags.plan.tuning import Tuning, tuning_text
 from archflags.templating import fill
 from archflags.tiers.commands import BuildError, Processes, output_in
-from archflags.tiers.environment import tier_environment, with_fleet_in
+from archflags.tiers.environment import (
+    install_variables,
+    tier_command,
+    tier_environment,
+    with_fleet_in,
+)
 from archflags.tiers.source import Source
 from archflags.tune.attribution import Attribution
 from archflags.tune.budget import Budget, OutOfTimeError, within
@@ -102,10 +107,17 @@ class Copies:
         self._unstripped = workspace / "unstripped"
         write_text(self._unstripped / "strip", fill("shims/unstripped.sh"), executable=True)
 
-    def _run(self, what: str, project: Path, environ: dict[str, str], limit: float) -> None:
+    def _run(
+        self,
+        what: str,
+        command: Sequence[str],
+        project: Path,
+        environ: dict[str, str],
+        limit: float,
+    ) -> None:
         processes, log = Processes(), Path(environ["ARCHFLAGS_LOG"]).with_name("build.log")
         allowed = min(limit, self._budget.seconds_left)
-        work = partial(processes.run, self._command, str(project), environ, log)
+        work = partial(processes.run, command, str(project), environ, log)
         try:
             within(allowed, work, processes.stop)
         except subprocess.CalledProcessError:
@@ -133,15 +145,17 @@ class Copies:
         environ = tier_environment(plan, tier, source, os.environ, len(os.sched_getaffinity(0)))
         # A project that dispatches by itself would pick the best tier, whichever is on trial.
         variables = {"DESTDIR": str(folder / "installed"), "ARCHFLAGS_TIER": tier.name}
+        environ |= install_variables(folder / "installed", environ)
         environ |= {**variables, "ARCHFLAGS_TRIAL": kind, TRIAL_TUNING: str(choices)}
         # The profile needs this copy's real paths in the debug information.
         environ |= {"ARCHFLAGS_PATH_MAP": "", "CCACHE_DISABLE": "1", "SCCACHE_RECACHE": "1"}
         environ["PATH"] = os.pathsep.join([str(self._unstripped), environ["PATH"]])
+        command = tier_command(plan, tier, source, self._command)
         what = f"the build for {'-march=native' if kind == 'native' else tier.name}"
         self._launchers.append(Path(environ["ARCHFLAGS_TIER_LAUNCHER"]))
         try:
             with recording(Path(environ["ARCHFLAGS_LOG"])) as events:
-                self._run(what, project, environ, limit)
+                self._run(what, command, project, environ, limit)
         except BuildError:
             shutil.rmtree(folder, ignore_errors=True)
             raise

@@ -15,14 +15,14 @@ from archflags.binary import file as f
 from archflags.binary import symbols as s
 from archflags.binary.arrays import RELOCATION, table, words
 from archflags.binary.file import ElfFile, Section
-from archflags.binary.symbols import R_64, Symbol, read_symbols
+from archflags.binary.symbols import R_64, R_FROM_HERE, R_THROUGH_GOT, Symbol, read_symbols
 
 # Code, constants, variables, the global offset table and imports each get a range of addresses,
 # all within the reach of a 32-bit displacement.
 _CODE, _CONSTANTS, _VARIABLES, _GOT, _IMPORTS = (mib << 20 for mib in (16, 1024, 1400, 1800, 1900))
 #: Data is never read, so a larger section only pretends to be this large.
 _LARGEST_DATA = 1 << 20
-_RELATIVE, _ABSOLUTE, _THROUGH_GOT = (2, 4), (10, 11), (9, 41, 42)
+_ABSOLUTE = (10, 11)
 
 
 class _Member(NamedTuple):
@@ -108,7 +108,7 @@ class _Linker:
         values = np.array([self._resolve(member, symbol) for symbol in member.symbols])
         targets = values[entries["symbol"]]
 
-        indirect = np.isin(kinds, _THROUGH_GOT)
+        indirect = np.isin(kinds, R_THROUGH_GOT)
         got = self.got + 8 * np.arange(indirect.sum())
         self.got += 8 * len(got)
         self.slots.append(got)
@@ -123,7 +123,7 @@ class _Linker:
         self.startup += targets[np.isin(owners, lists)].tolist()
 
         in_code = (sites >= _CODE) & (sites < _CODE + len(self.code) - 4)
-        relative = in_code & (indirect | np.isin(kinds, _RELATIVE))
+        relative = in_code & (indirect | np.isin(kinds, R_FROM_HERE))
         absolute = in_code & np.isin(kinds, _ABSOLUTE)
         self.absolute |= bool(absolute.any())
         fields = words(np.frombuffer(self.code, np.uint8))

@@ -11,10 +11,10 @@ from enum import Enum
 from typing import IO, cast
 
 from archflags.binary.archive import ARCHIVE_MAGIC, THIN_MAGIC
-from archflags.binary.file import MAGIC
+from archflags.binary.file import BITCODE_MAGIC, MAGIC
 from archflags.files import MIB
 
-BITCODE_MAGIC, RPM_MAGIC, CPIO_MAGIC = b"BC\xc0\xde", b"\xed\xab\xee\xdb", b"07070"
+RPM_MAGIC, CPIO_MAGIC = b"\xed\xab\xee\xdb", b"07070"
 GZIP, BZIP2, XZ, LZMA = b"\x1f\x8b\x08", b"BZh", b"\xfd7zXZ\0", b"]\0\0"
 #: Enough to hold a whole first block of bzip2, which gives no byte before that.
 LONGEST_HEAD = MIB
