@@ -1,6 +1,7 @@
 """What only some tiers need, tiers that are lost, signals, damaged caches and odd folders."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -82,7 +83,7 @@ def test_a_damaged_resolver_is_made_again(tmp_path, length):
 
 def test_sigterm_leaves_no_child_and_no_file(tmp_path):
     # The compiler holds the pipe open for as long as it lives.
-    slow = 'case "$*" in *slow.c) { echo; sleep 100; } >"$PIPE" ;; esac\nexec gcc "$@"'
+    slow = 'case "$*" in *slow.c*) { echo; sleep 100; } >"$PIPE" ;; esac\nexec gcc "$@"'
     work = write(tmp_path / "work", {"slow.c": TIER, "cc": f"#!/bin/sh\n{slow}"})
     (work / "cc").chmod(0o755)
     os.mkfifo(tmp_path / "pipe")
@@ -92,12 +93,11 @@ def test_sigterm_leaves_no_child_and_no_file(tmp_path):
     started = subprocess.Popen(
         [sys.executable, "-m", "archflags", *command], cwd=work, env=environment
     )
-    with open(tmp_path / "pipe", "rb", buffering=0) as pipe:
-        pipe.read(1)
+    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as pipe:
+        assert select.select([pipe], [], [], 60)[0] and pipe.read(1)
         started.terminate()
         assert started.wait(30) in (-signal.SIGTERM, 128 + signal.SIGTERM)
-        os.set_blocking(pipe.fileno(), False)
-        assert pipe.read(1) == b""
+        assert select.select([pipe], [], [], 10)[0] and pipe.read(1) == b""
     assert sorted(path.name for path in work.iterdir()) == ["cc", "slow.c"]
 
 
