@@ -12,7 +12,7 @@ from archflags.fleet.load import load_fleet
 from archflags.fleet.ranges import as_ranges, names_in
 from archflags.plan.resolve import make_plan
 from archflags.plan.scheduling import exclusions
-from support import missing, need, run, write
+from support import need, run, write
 from support.inventories import levels, listed
 
 # Slurm neither looks up nor contacts a cloud node that is powered down.
@@ -39,7 +39,7 @@ def slurm(tmp_path_factory):
     folder = tmp_path_factory.mktemp("slurm")
     # The controller listens on the address of this machine's name.
     if socket.gethostbyname(socket.gethostname()) != "127.0.0.1":
-        missing("a host name that resolves to 127.0.0.1")
+        pytest.skip("the controller would listen beyond the loopback")
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
