@@ -1,5 +1,6 @@
 import os
 import resource
+import signal
 import sysconfig
 
 import pytest
@@ -12,6 +13,9 @@ settings.load_profile("seeded")
 os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 for variable in ("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "FFLAGS", "LDFLAGS", "ARCHFLAGS_TIER"):
     os.environ.pop(variable, None)
+
+# A shell's background jobs ignore Ctrl-C, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Many tests crash a program on purpose.
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

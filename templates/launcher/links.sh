@@ -52,7 +52,8 @@ check_outputs() {
       mv -f "$fleet_file.$$" "$fleet_file"
   fi
   set -- check-build "$fleet_file" "$home" "$@"
-  if [ -f "$home/python" ] && IFS= read -r python <"$home/python" && command -v "$python" >/dev/null
+  if [ -f "$home/python" ] && IFS= read -r python <"$home/python" &&
+    "$python" -c 'import archflags' 2>/dev/null
   then "$python" -m archflags "$@"
   elif locate archflags && recall has_check && [ "$answer" ]; then "$program" "$@"
   else return 3

@@ -68,7 +68,7 @@ def test_the_summary_gives_the_line_to_add(project):
     failed = under("sh", "-c", script, check=False)
     assert failed.returncode == 1
     assert "replaced -march=native in 1 file\n  refused -mavx2 in level.c" in failed.stderr
-    fleet_file(project, CORE2 + failed.stderr.splitlines()[-1].strip())
+    fleet_file(project, CORE2 + failed.stderr.splitlines()[-2].strip())
     assert "dropped -mavx2 from level.c" in under("sh", "-c", script).stderr
     assert "not checked" in under("true").stderr
 
