@@ -143,7 +143,7 @@ def test_a_run_starts_from_the_choices_in_the_file(tmp_path):
 def test_a_noisy_machine_changes_nothing(tmp_path):
     write(napping(tmp_path, "defined __NO_TRAPPING_MATH__"), {"tuning.yaml": EARLIER})
     bench = "./program; if [ -f odd ]; then rm odd; sleep 0.3; else touch odd; fi"
-    done = tune(tmp_path, "--max-noise", "10", bench=bench)
+    done = tune(tmp_path, "--max-noise", "25", bench=bench)
     assert "too noisy" in done.stdout
     assert (tmp_path / "tuning.yaml").read_text() == EARLIER
 

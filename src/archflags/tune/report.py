@@ -11,6 +11,8 @@ from archflags.tune.noise import Speed
 
 #: A tier that gains less than this over the one below it is not worth its bytes and build time.
 WORTHWHILE = 1.05
+# An idle virtual machine can scatter by more than this, through its neighbours.
+_NOTABLE_NOISE = 0.1
 
 
 class TierReport(NamedTuple):
@@ -122,6 +124,8 @@ def report_lines(report: Report) -> Iterator[str]:
             "that does the same work in every run and takes about a second."
         )
         return
+    if report.noise > _NOTABLE_NOISE:
+        yield "This machine is noisy, so only large gains were taken. A quieter one may find more."
     yield from [f"Compared: {report.compared}.", "", *_table(report.tiers), ""]
     for tier in report.tiers:
         if tier.tuning:

@@ -34,6 +34,8 @@ _LEAST_STEP = 0.03
 _PAIRS, _CONFIRMING_PAIRS, _RECENT = 3, 5, 6
 # A short benchmark is repeated, so that a profile has some hundred samples.
 _LEAST_SECONDS = 0.2
+# So is one with many hot sources, if it costs no more than this share of the time that is free.
+_SECONDS_A_PART, _SHARE_A_PROFILE = 0.03, 1 / 300
 
 Choices = dict[str, Choice]
 Costs = dict[str, float]
@@ -71,6 +73,8 @@ class Search:
         rest = [REST] if 1 - sum(self.hot.values()) >= _HOT_REST else []
         dominant = [name for name, share in self.hot.items() if share >= _NEARLY_ALL]
         self._parts = dominant or [*self.hot, *rest]
+        wanted = min(_SECONDS_A_PART * len(self._parts), _SHARE_A_PROFILE * budget.seconds_free)
+        self._repeats = max(self._repeats, min(round(wanted / first.seconds), 20))
         self._references: list[Costs] = []
         self.trials, self.is_cut_short = 0, False
         #: Why each rejected recipe was, for the report.
