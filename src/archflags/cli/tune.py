@@ -48,7 +48,7 @@ def command(
     max_noise: Annotated[
         float,
         typer.Option(min=0, metavar="PERCENT", help="Change nothing if runs scatter by more."),
-    ] = 25,
+    ] = 15,
     root: Annotated[
         Path | None,
         typer.Option(
