@@ -27,6 +27,18 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
+def sha256_of(path: str | Path) -> bytes:
+    """The digest of a file of any size."""
+    # hashlib loads OpenSSL, which would slow the start of every command.
+    import hashlib
+
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as stream:
+        while block := stream.read(MIB):
+            digest.update(block)
+    return digest.digest()
+
+
 def parse_toml(data: bytes, path: Path) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib

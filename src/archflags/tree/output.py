@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import posixpath
@@ -15,7 +14,7 @@ from pathlib import Path
 
 from archflags.cache import digest
 from archflags.errors import ArchflagsError
-from archflags.files import MIB
+from archflags.files import sha256_of
 from archflags.text import shortened_list
 from archflags.tiers.builder import Files
 from archflags.tiers.placement import HIDDEN_FOLDER
@@ -33,11 +32,7 @@ def _state(path: Path) -> str:
         return f"link to {os.readlink(path)}"
     if not path.is_file():
         return "folder" if path.is_dir() else "special"
-    content = hashlib.sha256()
-    with path.open("rb") as stream:
-        while block := stream.read(MIB):
-            content.update(block)
-    return content.hexdigest()
+    return sha256_of(path).hex()
 
 
 def _own_entries(folder: Path) -> list[Path]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import signal
 import subprocess
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
-from archflags.files import MIB
+from archflags.files import MIB, sha256_of
 from archflags.toolchain.programs import start
 from archflags.tune.budget import Budget, OutOfTimeError, within
 from archflags.tune.copies import Copy
@@ -92,12 +91,9 @@ def _tail(path: Path) -> str:
 def _as_text(path: Path, copy: Copy, is_searched: bool) -> str:
     with path.open("rb") as stream:
         head = stream.read(-1 if is_searched else _MOST_TEXT + 1)
-        if is_searched or (len(head) <= _MOST_TEXT and b"\0" not in head):
-            return head.replace(os.fsencode(copy.folder), b"").decode(errors="backslashreplace")
-        digest = hashlib.sha256(head)
-        while block := stream.read(MIB):
-            digest.update(block)
-    return f"sha256_{digest.hexdigest()}"
+    if is_searched or (len(head) <= _MOST_TEXT and b"\0" not in head):
+        return head.replace(os.fsencode(copy.folder), b"").decode(errors="backslashreplace")
+    return f"sha256_{sha256_of(path).hex()}"
 
 
 class Benchmark:

@@ -7,15 +7,15 @@ from __future__ import annotations
 
 import base64
 import csv
-import hashlib
 import io
 import re
+import shutil
 import stat
 import zipfile
 from pathlib import Path
 
 from archflags.errors import ArchflagsError
-from archflags.files import MIB, replacing
+from archflags.files import MIB, replacing, sha256_of
 from archflags.tiers.builder import Files
 
 # RECORD is written afresh, which voids its signatures.
@@ -52,13 +52,11 @@ def _entry(name: str, executable: bool = False, size: int = 0) -> zipfile.ZipInf
 
 def _store(archive: zipfile.ZipFile, name: str, path: Path) -> tuple[str, str, int]:
     """Add a file, and return its row of RECORD."""
-    status, digest = path.stat(), hashlib.sha256()
+    status = path.stat()
     entry = _entry(name, bool(status.st_mode & stat.S_IXUSR), status.st_size)
     with path.open("rb") as source, archive.open(entry, "w") as member:
-        while block := source.read(MIB):
-            digest.update(block)
-            member.write(block)
-    encoded = base64.urlsafe_b64encode(digest.digest()).rstrip(b"=").decode()
+        shutil.copyfileobj(source, member, MIB)
+    encoded = base64.urlsafe_b64encode(sha256_of(path)).rstrip(b"=").decode()
     return name, f"sha256={encoded}", status.st_size
 
 
