@@ -12,6 +12,7 @@ from pathlib import Path
 from archflags.enforce.choice import chosen_fleet
 from archflags.files import write_text
 from archflags.plan.resolve import load_plan
+from archflags.process import prepare_process
 from archflags.reporting import exit_on_error
 from archflags.templating import fill
 
@@ -31,5 +32,6 @@ def _run(job: str, fleet: str, output: str = "") -> None:
 
 
 if __name__ == "__main__":
+    prepare_process()
     with exit_on_error():
         _run(*sys.argv[1:])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +10,7 @@ import typer
 
 from archflags.cli.common import FleetArgument, Format, FormatOption, paint, print_json
 from archflags.errors import ArchflagsError
+from archflags.process import import_numpy
 from archflags.reporting import progress
 
 
@@ -53,8 +53,7 @@ def command(
             "on this architecture, audit needs the extra archflags[audit]",
             "Install its packages: pip install iced-x86 numpy",
         )
-    # numpy would start a thread for each core, for linear algebra that we never do.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    import_numpy()
     from archflags.audit import model, report
     from archflags.audit.run import audit
     from archflags.fleet.load import load_fleet

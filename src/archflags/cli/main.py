@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import importlib
-import io
 import os
-import signal
 import sys
 from typing import Annotated
 
@@ -13,6 +11,7 @@ import typer
 
 from archflags import __version__
 from archflags.errors import ArchflagsError
+from archflags.process import prepare_process
 from archflags.reporting import VERBOSE, exit_on_error
 
 #: Each is a module beside this one, with a function `command` and maybe typer `SETTINGS` for it.
@@ -75,26 +74,9 @@ def _application(arguments: list[str]) -> typer.Typer:
     return app
 
 
-def _prepare_process() -> None:
-    for number, name in enumerate(("stdin", "stdout", "stderr")):
-        # A closed stream's number would go to the next file that is opened.
-        if getattr(sys, name) is None:
-            os.dup2(os.open(os.devnull, os.O_RDWR), number)
-            os.set_inheritable(number, True)
-            setattr(sys, name, open(number, "w" if number else "r", closefd=False))  # noqa: SIM115
-    # Paths and host names need not suit the terminal's encoding.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        is_utf8 = sys.stdout.encoding.lower() == "utf-8"
-        sys.stdout.reconfigure(errors="surrogateescape" if is_utf8 else "backslashreplace")
-    # These must unwind as Ctrl-C does, so that children and temporary files are cleared away.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), lambda received, _: sys.exit(128 + received))
-
-
 @exit_on_error()
 def main() -> None:
-    _prepare_process()
+    prepare_process()
     try:
         _application(sys.argv[1:])(prog_name="archflags")
     except OSError as error:

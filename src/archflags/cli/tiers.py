@@ -1,4 +1,4 @@
-"""The options and the endings that `build` and `wheel` share."""
+"""The options and the endings of the commands that build copies of a project."""
 
 from __future__ import annotations
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from archflags.cli.common import FleetArgument, Format, FormatOption, print_json
+from archflags.cli.tiers import RootOption
 
 
 def command(
@@ -49,13 +50,7 @@ def command(
         float,
         typer.Option(min=0, metavar="PERCENT", help="Change nothing if runs scatter by more."),
     ] = 15,
-    root: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR",
-            help="The folder to copy for each build. Default: the git checkout, or this folder.",
-        ),
-    ] = None,
+    root: RootOption = None,
     format: FormatOption = Format.text,
 ) -> None:
     """Time a benchmark under several recipes, and write the best for dispatch.tuning.

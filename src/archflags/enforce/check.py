@@ -15,8 +15,8 @@ from archflags.audit.model import FAILS, LIKELY_FAILS, UNKNOWN, Finding, Kind
 from archflags.audit.run import audit
 from archflags.binary.file import ElfFile, open_elf
 from archflags.binary.symbols import read_symbols
-from archflags.enforce.origins import Link, Origins, Piece, Source, code_pattern, pieces_of, shown
-from archflags.enforce.outputs import ARCHIVE, FOREIGN, LINKED, WHEEL, Compiled
+from archflags.enforce.origins import Origins, Piece, Source, code_pattern, pieces_of
+from archflags.enforce.outputs import ARCHIVE, FOREIGN, LINKED, WHEEL, Compiled, shown
 from archflags.enforce.problems import Checked, Problem
 from archflags.fleet.model import Fleet, Host
 from archflags.isa.levels import Target
@@ -94,14 +94,10 @@ class _Checker:
             names = {symbol.name for symbol in read_symbols(origin.piece.elf) if symbol.section}
             same = ((s.value, s.value + s.size) for s in read_symbols(elf) if s.name in names)
             trusted += [span, (origin.start, origin.end), *same]
-            if self._is_all_ours(link) and source is Source.KEPT:
+            if source is Source.KEPT and self._origins.made_all_of(link):
                 return None
             finding = judge_elf(elf, [host.features], trusted).on(host)
         return None
-
-    def _is_all_ours(self, link: Link | None) -> bool:
-        pieces = (piece for path in (link.inputs if link else ()) for piece in pieces_of(path))
-        return link is not None and all(map(self._origins.is_vouched_for, pieces))
 
     def _of_archive(self, flagged: _Flagged) -> Problem | None:
         finding = flagged.finding
@@ -129,7 +125,8 @@ class _Checker:
                 # Which libraries ship beside a file is decided after its build.
                 continue
             if finding.verdict == UNKNOWN:
-                if not (is_about_code and self._is_all_ours(self._origins.link_of(flagged.output))):
+                link = self._origins.link_of(flagged.output)
+                if not (is_about_code and self._origins.made_all_of(link)):
                     self.result.doubtful.append(flagged.output)
             elif finding.verdict == FAILS or (is_about_code and finding.verdict in _FAILING):
                 if flagged.output.endswith(".a"):

@@ -28,6 +28,7 @@ from archflags.launcher.events import Event, recording
 from archflags.launcher.generator import object_mark
 from archflags.launcher.install import fleet_home
 from archflags.plan.model import Plan
+from archflags.process import import_numpy
 from archflags.templating import fill
 
 _RUNS_NINJA = re.compile(r"\bninja\b|--build\b|\bmeson (compile|install|test)")
@@ -49,14 +50,10 @@ def check_outputs(
     """
     if all(file.kind == OBJECT for file in files):
         return Checked([], [], [], [], [])
-    # numpy would start a thread for each core, for linear algebra that we never do.
-    threads = os.environ.get("OPENBLAS_NUM_THREADS")
-    os.environ["OPENBLAS_NUM_THREADS"] = threads or "1"
+    import_numpy()
     from archflags.enforce.check import check_files
     from archflags.enforce.origins import Origins
 
-    if threads is None:
-        del os.environ["OPENBLAS_NUM_THREADS"]
     mark = object_mark((tier or plan.baseline).features | plan.common)
     records = (home or fleet_home(plan, tier)) / "links"
     origins = Origins(mark, plan.fleet.keep, roots, since, events, records)

@@ -21,7 +21,7 @@ from iced_x86 import Decoder
 from archflags.binary.archive import ARCHIVE_MAGIC, read_members
 from archflags.binary.file import MAGIC, SHF_EXECINSTR, ElfFile, map_file
 from archflags.binary.symbols import STT_FILE, read_symbols
-from archflags.enforce.outputs import ARCHIVE, OBJECT, compiled_files, walk
+from archflags.enforce.outputs import ARCHIVE, OBJECT, compiled_files, shown, walk
 from archflags.errors import ArchflagsError
 from archflags.launcher.events import Event
 
@@ -112,11 +112,6 @@ def _static_library(folder: str, searched: list[str], name: str, is_static: bool
     return [path for path in [next(filter(os.path.exists, paths), "")] if path.endswith(".a")]
 
 
-def shown(path: str) -> str:
-    relative = os.path.relpath(path)
-    return path if relative.startswith("../..") else relative
-
-
 def pieces_of(path: str) -> Iterator[Piece]:
     with suppress(OSError, ArchflagsError):
         data = map_file(path)
@@ -166,6 +161,7 @@ class Origins:
         self._mark, self._roots, self._since, self._records = mark, roots, since, link_records
         self._keep = [pattern.rpartition("/")[2] for pattern in keep if not pattern.endswith("/*")]
         self._events = list(events)
+        self._vouched: dict[str, bool] = {}
         kept = {event.source for event in self._events if event.action == "keep"}
         #: The objects that the launcher made in this run, marked or not.
         self._made = {
@@ -207,9 +203,17 @@ class Origins:
         """The quick part of `source_of`: whether the launcher compiled it."""
         return piece.holds(self._mark) or self._made.get(piece.path) is Source.LAUNCHER
 
+    def made_all_of(self, link: Link | None) -> bool:
+        """Whether the launcher compiled every object that went into a link."""
+        if link is None:
+            return False
+        for path in set(link.inputs) - self._vouched.keys():
+            self._vouched[path] = all(map(self.is_vouched_for, pieces_of(path)))
+        return all(self._vouched[path] for path in link.inputs)
+
     def source_of(self, piece: Piece) -> Source:
         is_marked = piece.holds(self._mark)
-        if (piece.holds(f"{self._mark}.kept")) or self.is_kept(piece.source_file):
+        if piece.holds(f"{self._mark}.kept") or self.is_kept(piece.source_file):
             return Source.KEPT
         if piece.path in self._made or is_marked:
             return self._made.get(piece.path, Source.LAUNCHER)

@@ -41,6 +41,11 @@ class Compiled(NamedTuple):
         return [self.status.st_mtime_ns, self.status.st_size]
 
 
+def shown(path: str) -> str:
+    relative = os.path.relpath(path)
+    return path if relative.startswith("../..") else relative
+
+
 def _kind(path: str) -> str | None:
     name = os.path.basename(path)
     if name.endswith((".o", ".os", ".lo", ".obj")):

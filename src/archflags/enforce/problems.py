@@ -7,6 +7,7 @@ import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from archflags.audit.model import Finding
+from archflags.enforce.outputs import shown
 from archflags.errors import ArchflagsError
 from archflags.fleet.model import Fleet, Host
 from archflags.text import counted, grouped, shortened_list
@@ -53,7 +54,7 @@ class Checked(NamedTuple):
             lines = [f"held the build to {target}: {checked}"]
         for path, own in grouped(self.ignored, lambda problem: problem.path).items():
             lines.append(f"ignored (audit.ignore): {_statement(path, own)}")
-        if doubtful := sorted(set(map(os.path.relpath, self.doubtful))):
+        if doubtful := sorted(set(map(shown, self.doubtful))):
             lines.append(
                 f"{shortened_list(doubtful)}: in part not judged; `archflags audit` says why"
             )
@@ -74,7 +75,7 @@ class Checked(NamedTuple):
                 *(f"    {line}" for line in _advice(fleet, own[0])),
             ]
         if rest := list(by_file)[_MOST_SHOWN:]:
-            lines.append(f"  Also: {shortened_list(map(os.path.relpath, rest))}")
+            lines.append(f"  Also: {shortened_list(map(shown, rest))}")
         pattern = json.dumps([*fleet.ignore, f"*/{os.path.basename(next(iter(by_file)))}"])
         raise UnsafeBuildError(
             "\n".join(lines),
@@ -85,8 +86,7 @@ class Checked(NamedTuple):
 
 def _statement(path: str, problems: list[Problem]) -> str:
     hosts = shortened_list(dict.fromkeys(host.name for one in problems for host in one.hosts))
-    name = path if os.path.relpath(path).startswith("../..") else os.path.relpath(path)
-    return f"{name}, on {hosts}: {problems[0].finding.cause}"
+    return f"{shown(path)}, on {hosts}: {problems[0].finding.cause}"
 
 
 def _advice(fleet: Fleet, problem: Problem) -> list[str]:

@@ -50,8 +50,7 @@ def flag_summary(plan: Plan, logged: list[Event], *, failed: bool) -> list[str]:
     """What became of the project's flags, with the way out of a refusal."""
     # A compile has a subject only if it kept a -march of its own.
     events = grouped((one for one in logged if one.source and one.subject), lambda one: one.action)
-    lines = []
-    lines += [_line(kind, events[kind]) for kind in _WORDING if kind in events]
+    lines = [_line(kind, events[kind]) for kind in _WORDING if kind in events]
     if "refuse" in events:
         lines += _advice(plan, events["refuse"])
     elif failed and "probe" in events:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from archflags.isa.levels import Target
 from archflags.launcher.steps import family_arms, flags_word
-from archflags.launcher.tier_scripts import script_files
+from archflags.plan.libraries import libraries, vector_bytes
 from archflags.plan.tier_flags import WAIVING_FLAGS, same_answer_steps
+from archflags.templating import fill
 
 
 def tier_values(tier: Target) -> dict[str, str]:
@@ -20,4 +21,17 @@ def tier_values(tier: Target) -> dict[str, str]:
 
 def tier_files(tier: Target, baseline: Target) -> dict[str, str]:
     """The text of each file beside a tier's launcher: empty if the tier has no use for it."""
-    return script_files(tier, baseline)
+    files = dict.fromkeys(("pinned.sh", "unfused.sh"), "")
+    if vector_bytes(tier) > vector_bytes(baseline):
+        files["pinned/immintrin.h"] = fill("c/pinned.h")
+        files["pinned.sh"] = fill(
+            "launcher/pinned.sh",
+            narrowing="-mno-avx512f" if "avx" in baseline.features else "-mno-avx",
+            macros=" ".join(pin for library in libraries().values() for pin in library.pins),
+        )
+    if "fma" in tier.features:
+        optional = "false" if "avx512f" in tier.features else "true"
+        files["unfused.sh"] = fill(
+            "launcher/unfused.sh", target=tier.name, fma_is_optional=optional
+        )
+    return files
