@@ -51,6 +51,13 @@ def parse_toml(data: bytes, path: Path) -> dict[str, Any]:
         raise ArchflagsError(f"it is not TOML: {error}", file=path) from None
 
 
+def check_writable_folder(folder: Path) -> None:
+    """Refuse, before any long work, a folder for -o that can be neither written nor made."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ArchflagsError("it is not a writable folder", "Give -o another path.", nearest)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block succeeds."""

@@ -152,7 +152,7 @@ def test_a_noisy_machine_changes_nothing(tmp_path):
     ("options", "more", "cause"),
     [
         (["-o", "fleet.yaml"], {}, "`archflags tune` did not write it"),
-        (["-o", "main.c/x"], {}, "cannot write a file there"),
+        (["-o", "main.c/x"], {}, "not a writable folder"),
         (["--builds", "2"], {}, "the report alone takes 4 builds"),
         (["--compare", "("], {}, "not a regular expression"),
         (["--compiler", "no-such-cc"], {}, "cannot run no-such-cc"),

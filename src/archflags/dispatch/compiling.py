@@ -14,13 +14,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from archflags.dispatch.flags import SPLITTING, Flags
-from archflags.dispatch.sources import (
-    ASSEMBLY_SUFFIXES,
-    Text,
-    by_file,
-    is_fortran,
-    may_hold_wide_vectors,
-)
+from archflags.dispatch.sources import Text, by_file, is_fortran, may_hold_wide_vectors
 from archflags.errors import ArchflagsError
 from archflags.files import MIB
 from archflags.isa.levels import Target
@@ -29,6 +23,7 @@ from archflags.plan.model import Plan
 from archflags.runtime.selection import tier_labels
 from archflags.tiers.commands import Processes
 from archflags.toolchain.identify import identify
+from archflags.toolchain.suffixes import ASSEMBLY
 
 Value = TypeVar("Value")
 
@@ -134,7 +129,7 @@ class Compiles:
 
         def text(target: Target, n: int) -> Text:
             source = self.request.sources[n]
-            if len(self.targets) == 1 or is_fortran(source) or source.suffix in ASSEMBLY_SUFFIXES:
+            if len(self.targets) == 1 or is_fortran(source) or source.suffix in ASSEMBLY:
                 return {}
             output = self.scratch_file(".i")
             self._run_on(target, n, "-E", "-o", output, quiet=True)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-CXX_SUFFIXES = (".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP")
-_FORTRAN = (".f", ".for", ".ftn", ".fpp", ".f90", ".f95", ".f03", ".f08")
-FORTRAN_SUFFIXES = (*_FORTRAN, *map(str.upper, _FORTRAN))
-ASSEMBLY_SUFFIXES = (".s", ".S")
-SUFFIXES = (".c", *CXX_SUFFIXES, *FORTRAN_SUFFIXES, *ASSEMBLY_SUFFIXES)
+from archflags.toolchain.suffixes import ASSEMBLY, CXX, FORTRAN
+
+CXX_SUFFIXES = CXX
+SUFFIXES = (".c", *CXX, *FORTRAN, *ASSEMBLY)
 
 #: The preprocessed text of a source and of each header that it includes, by the file's path.
 Text = dict[str, str]
@@ -18,7 +17,7 @@ _LINE_MARK = re.compile(r'(?m)^# \d+ "(.*)".*\n')
 
 
 def is_fortran(source: Path) -> bool:
-    return source.suffix in FORTRAN_SUFFIXES
+    return source.suffix in FORTRAN
 
 
 def by_file(preprocessed: str) -> Text:

@@ -10,6 +10,7 @@ import subprocess
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import IO
 
 from archflags.errors import ArchflagsError
 from archflags.toolchain.programs import start
@@ -37,11 +38,16 @@ class Processes:
         self._lock = threading.Lock()
         self.is_stopped = False
 
-    def run(
-        self, command: Sequence[str], folder: str | None, environ: Mapping[str, str], log: Path
-    ) -> None:
-        """As `subprocess.check_call`, with all output added to `log`."""
-        with self._lock, log.open("ab") as output:
+    def start(
+        self,
+        command: Sequence[str],
+        folder: str | None,
+        environ: Mapping[str, str],
+        output: IO[bytes],
+        errors: IO[bytes],
+    ) -> subprocess.Popen[bytes]:
+        """Start a command in a process group of its own, which `stop` ends."""
+        with self._lock:
             if self.is_stopped:
                 raise subprocess.CalledProcessError(-signal.SIGTERM, command)
             process = start(
@@ -50,10 +56,18 @@ class Processes:
                 env=environ,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
-                stderr=output,
+                stderr=errors,
                 start_new_session=True,
             )
             self._running.add(process)
+        return process
+
+    def run(
+        self, command: Sequence[str], folder: str | None, environ: Mapping[str, str], log: Path
+    ) -> None:
+        """As `subprocess.check_call`, with all output added to `log`."""
+        with log.open("ab") as output:
+            process = self.start(command, folder, environ, output, output)
         try:
             status = process.wait()
         except BaseException:
@@ -101,7 +115,7 @@ def _excerpt(output: str) -> str:
     lines = output.rstrip().splitlines()
     shown = set(range(max(len(lines) - _TAIL, 0), len(lines)))
     errors = [number for number, line in enumerate(lines) if _COMPILER_ERROR.search(line)]
-    # Probes of the compiler fail on purpose, so the last error is shown as well.
+    # Configure checks fail on purpose, so the last error is shown as well.
     for cause in errors[:1] + errors[-1:]:
         shown.update(range(max(cause - _CONTEXT, 0), min(cause + _FROM_CAUSE, len(lines))))
     excerpt = []
@@ -113,5 +127,9 @@ def _excerpt(output: str) -> str:
     return "\n".join(f"  {line}" for line in excerpt)
 
 
-def output_in(log: Path) -> str:
-    return log.read_text("utf-8", "replace") if log.exists() else ""
+def failed_build(what: str, log: Path, error: Exception) -> BuildError:
+    """The error for a command whose output went to `log`."""
+    output = log.read_text("utf-8", "replace") if log.exists() else ""
+    if isinstance(error, subprocess.CalledProcessError):
+        return BuildError(what, f"{output}[ended with status {error.returncode}]")
+    return BuildError(what, f"{output}{error}")

@@ -12,10 +12,11 @@ from archflags.enforce.execute import held_command
 from archflags.isa.levels import Target
 from archflags.launcher.environment import build_environment
 from archflags.plan.model import Plan
+from archflags.tiers.git import without_git_variables
 from archflags.tiers.source import Source
 from archflags.toolchain.programs import run
 
-# 1980, the earliest time that a zip file can hold.
+# For the same bytes from every run. The date is 1980, the earliest that a zip file can hold.
 _SAME_BYTES = {"SOURCE_DATE_EPOCH": "315532800", "PYTHONHASHSEED": "0"}
 _PARALLELISM = ("CMAKE_BUILD_PARALLEL_LEVEL", "CARGO_BUILD_JOBS", "MAX_JOBS", "NPY_NUM_BUILD_JOBS")
 # Each would send all tiers to one folder, or cap a module that the build imports.
@@ -41,12 +42,13 @@ def tier_environment(
 ) -> dict[str, str]:
     folder, project = source.copy.parent, source.copy / source.project
     (folder / "tmp").mkdir()
+    given = without_git_variables(environ)
     variables = {
         **_SAME_BYTES,
         # From 1.25, Go fuses multiplies and adds at v3, and the tiers' answers would differ.
         "GOCOMPILEDEBUG": "fmahash=qn",
         **dict.fromkeys(_PARALLELISM, str(cores)),
-        **{name: value for name, value in environ.items() if name not in _DROPPED},
+        **{name: value for name, value in given.items() if name not in _DROPPED},
         "PWD": str(project),
         "TMPDIR": str(folder / "tmp"),
         "ARCHFLAGS_LOG": str(folder / "compiles"),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -15,8 +14,8 @@ from archflags.templating import TEMPLATES
 from archflags.tiers.source import Source, files_below
 from archflags.toolchain.identify import compiler_command
 from archflags.toolchain.programs import PAST_THE_SHIMS, run
+from archflags.toolchain.suffixes import is_code
 
-_SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|inc|inl|def|s|asm|f|f\d\d|rs|go)", re.IGNORECASE)
 # The project's folder, which is the working one, must not be searched for modules.
 _START = (
     "import sys; sys.path[0] = sys.argv.pop(1); "
@@ -57,11 +56,11 @@ def generated_sources(
     scratch: Path, source: Source, without_paths: Callable[[bytes], bytes]
 ) -> dict[str, bytes]:
     """A digest of each source file that a build has added to its copy."""
-    names = (path.relative_to(scratch) for path in files_below(scratch) if path.is_file())
+    names = (path.relative_to(scratch) for path in files_below(scratch))
     return {
         str(name): hashlib.sha256(without_paths((scratch / name).read_bytes())).digest()
         for name in names
-        if _SOURCE.fullmatch(name.name) and not (source.copy.parent / name).exists()
+        if is_code(name.name) and not (source.copy.parent / name).exists()
     }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from archflags.toolchain.programs import run
@@ -11,10 +12,10 @@ from archflags.toolchain.programs import run
 _NOT_COPIED = {"objects", "modules", "worktrees", "lfs", "logs", "hooks", "commondir", "gitdir"}
 
 
-def without_git_variables() -> dict[str, str]:
+def without_git_variables(environ: Mapping[str, str]) -> dict[str, str]:
     """The environment, less what would point git in a copy back at the user's checkout."""
     pointers = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"}
-    return {name: value for name, value in os.environ.items() if name not in pointers}
+    return {name: value for name, value in environ.items() if name not in pointers}
 
 
 def _git(folder: Path, *arguments: str) -> str:
@@ -22,7 +23,7 @@ def _git(folder: Path, *arguments: str) -> str:
     if not shutil.which("git"):
         return ""
     command = ["git", "-C", str(folder), *arguments]
-    done = run(command, env=without_git_variables(), errors="surrogateescape")
+    done = run(command, env=without_git_variables(os.environ), errors="surrogateescape")
     return "" if done.returncode else done.stdout.removesuffix("\n")
 
 

@@ -16,8 +16,8 @@ from archflags.tiers.layouts.compare import layout_differences, layout_error
 from archflags.tiers.layouts.dwarf import DebugInfo
 from archflags.tiers.placement import Placement
 from archflags.toolchain.binutils import demangled
+from archflags.toolchain.suffixes import HEADERS
 
-HEADERS = (".h", ".hh", ".hpp", ".hxx", ".H")
 # The last name before the arguments, less any template arguments or ABI tags.
 _OWN_NAME = re.compile(r"(\w+)(?:\[abi:\w+\])*(?:<.*>)?(?:\(|$)")
 

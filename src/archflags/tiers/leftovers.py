@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path, PurePosixPath
 
 from archflags.binary.archive import ARCHIVE_MAGIC, THIN_MAGIC, read_members
 from archflags.binary.file import ET_DYN, ET_EXEC, MAGIC, ElfFile, map_file
 from archflags.binary.symbols import STT_FILE, read_symbols
 from archflags.errors import ArchflagsError
-
-SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|c\+\+|cu|s|asm|f|f\d\d|pyx|rs)", re.IGNORECASE)
+from archflags.toolchain.suffixes import is_assembly, is_source
 
 _FOLDERS = {"__pycache__", "CMakeFiles", "_skbuild", ".eggs", ".tox", ".nox"}
 # CACHEDIR.TAG marks Cargo's target folder, and many tools' caches.
@@ -40,8 +39,14 @@ def is_stale_folder(folder: Path) -> bool:
     return marked and not any((folder / name).exists() for name in _PROJECT_FILES)
 
 
-def stem_of(name: str) -> str:
+def _stem(name: str) -> str:
     return PurePosixPath(name).name.partition(".")[0]
+
+
+def source_stems(paths: Iterable[Path]) -> set[str]:
+    """The names that objects take from these files. A header may well be a vendor's library's."""
+    names = (path.name for path in paths)
+    return {_stem(n) for n in names if is_source(n) or is_assembly(n) or n.endswith(".rs")}
 
 
 def _parts(path: Path) -> list[str]:
@@ -64,7 +69,7 @@ def is_linked_file(path: Path) -> bool:
     return header.startswith(MAGIC) and header[-1] in (ET_EXEC, ET_DYN)
 
 
-def is_stale_file(path: Path, source_stems: Container[str]) -> bool:
+def is_stale_file(path: Path, stems: Container[str]) -> bool:
     """A library that was not compiled from the project's own sources is an input, and stays."""
     if _FILES.fullmatch(path.name):
         return True
@@ -75,4 +80,4 @@ def is_stale_file(path: Path, source_stems: Container[str]) -> bool:
     except ArchflagsError:
         return False
     # A vendor's library may share a name such as util.c by chance.
-    return bool(parts) and 2 * sum(stem_of(part) in source_stems for part in parts) >= len(parts)
+    return bool(parts) and 2 * sum(_stem(part) in stems for part in parts) >= len(parts)

@@ -18,15 +18,9 @@ from archflags.plan.model import Plan
 from archflags.reporting import progress
 from archflags.text import shortened_list
 from archflags.tiers.git import checkout_of, copy_repository, listed_files
-from archflags.tiers.leftovers import (
-    SOURCE,
-    is_linked_file,
-    is_stale_file,
-    is_stale_folder,
-    stem_of,
-)
+from archflags.tiers.leftovers import is_linked_file, is_stale_file, is_stale_folder, source_stems
 
-# 1980, the earliest time that a zip file can hold.
+# A day into 1980, so that a zip file can hold it in any time zone.
 _LONG_AGO = 315619200
 
 
@@ -171,7 +165,7 @@ def copy_project(
         raise ArchflagsError("it does not hold the project", "Give a folder above it.", root)
     tree = _Tree(project, whole, also, (workspace, without))
     paths = _within_limits(tree)
-    stems = {stem_of(path.name) for path in paths if SOURCE.fullmatch(path.name)}
+    stems = source_stems(paths)
     copy, stale = workspace / "source" / (tree.root.name or "root"), []
     copy.mkdir(parents=True)
     for path in paths:

@@ -13,10 +13,9 @@ from typing import NamedTuple
 from archflags.errors import ArchflagsError
 from archflags.plan.model import Plan
 from archflags.tiers.builder import Build, Files, Site, TierBuilder
-from archflags.tiers.commands import BuildError, output_in
+from archflags.tiers.commands import failed_build
 from archflags.tiers.environment import install_variables, tier_command
 from archflags.tiers.fuse import check_held, fuse, place, report, summary
-from archflags.tiers.git import without_git_variables
 from archflags.tiers.interfaces import Interfaces
 from archflags.tiers.placement import Placement
 from archflags.tiers.source import copy_project, fleet_files, workspace_for
@@ -84,10 +83,7 @@ def make_tree(plan: Plan, command: Sequence[str], output: Path, options: Options
         try:
             site.run(words, install_variables(staging_folder(site), site.environ))
         except subprocess.CalledProcessError as error:
-            ending = f"[ended with status {error.returncode}]"
-            raise BuildError(
-                f"the {site.target.name} build", output_in(site.log) + ending
-            ) from None
+            raise failed_build(f"the {site.target.name} build", site.log, error) from None
         return collect(site, taken)
 
     with workspace_for(project.name) as workspace:
@@ -95,9 +91,7 @@ def make_tree(plan: Plan, command: Sequence[str], output: Path, options: Options
         source = copy_project(project, options.root, workspace, also, without)
         check_reach(taken, project, source.original)
         source.report_stale()
-        environ = without_git_variables()
-        if len(plan.tiers) > 1:
-            environ["ARCHFLAGS_TYPES"] = "1"
+        environ = os.environ | ({"ARCHFLAGS_TYPES": "1"} if len(plan.tiers) > 1 else {})
         builder = TierBuilder(plan, source, environ, workspace, strict=options.strict)
         builds = builder.build(build_tier, options.jobs, command)
         lines = write_builds(builds, compiler_command(), workspace, output, options.from_baseline)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from archflags.cache import digest
 from archflags.errors import ArchflagsError
-from archflags.files import sha256_of
+from archflags.files import check_writable_folder, sha256_of
 from archflags.text import shortened_list
 from archflags.tiers.builder import Files
 from archflags.tiers.placement import HIDDEN_FOLDER
@@ -48,10 +48,8 @@ def _recorded(record: Path) -> dict[str, str]:
 
 def check_replaceable(folder: Path) -> None:
     """It must be new, or empty, or hold nothing but what an earlier run wrote."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ArchflagsError("it is not a writable folder", "Give -o another one.", nearest)
-    if nearest != folder or not (entries := _own_entries(folder)):
+    check_writable_folder(folder)
+    if not folder.exists() or not (entries := _own_entries(folder)):
         return
     foreign = ArchflagsError(
         "it is not empty, and archflags did not make it", "Give -o a new folder.", folder

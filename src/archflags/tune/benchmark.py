@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import os
-import signal
-import subprocess
-import threading
 import time
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
 from archflags.files import MIB, sha256_of
-from archflags.toolchain.programs import start
-from archflags.tune.budget import Budget, OutOfTimeError, within
+from archflags.tiers.commands import Processes
+from archflags.tune.budget import Budget
 from archflags.tune.copies import Copy
 from archflags.tune.results import Comparison, Result
 from archflags.tune.sampler import INTERVAL, Sampler
@@ -38,48 +35,20 @@ class Run(NamedTuple):
     result: Result
 
 
-class _Shell:
-    """One shell command in a copy. Its output is left in the copy's folder."""
-
-    def __init__(self, command: str, copy: Copy, sampler: Sampler | None) -> None:
-        self._command, self._copy, self._sampler = command, copy, sampler
-        self._lock = threading.Lock()
-        self._group: int | None = None
-        self._is_stopped = False
-
-    def _start(self) -> subprocess.Popen[bytes]:
-        copy = self._copy
-        with (copy.folder / "stdout").open("wb") as out, (copy.folder / "stderr").open("wb") as err:
-            return start(
-                ["sh", "-c", self._command],
-                cwd=copy.project,
-                env=os.environ | copy.variables | {"PWD": str(copy.project)},
-                stdin=subprocess.DEVNULL,
-                stdout=out,
-                stderr=err,
-                start_new_session=True,
-            )
-
-    def run(self) -> tuple[int, float, float]:
-        """The exit status, and the seconds by the clock and of CPU time."""
-        with self._lock:
-            if self._is_stopped:
-                raise TimeoutError
-            started, process = time.perf_counter(), self._start()
-            self._group = process.pid
-        sampler = self._sampler
-        while not (ended := os.wait4(process.pid, os.WNOHANG if sampler else 0))[0] and sampler:
-            sampler.sample(process.pid)
-            time.sleep(INTERVAL)
-        seconds, (_, status, usage) = time.perf_counter() - started, ended
-        process.returncode = os.waitstatus_to_exitcode(status)
-        return process.returncode, seconds, usage.ru_utime + usage.ru_stime
-
-    def stop(self) -> None:
-        with self._lock, suppress(ProcessLookupError, PermissionError):
-            self._is_stopped = True
-            if self._group:
-                os.killpg(self._group, signal.SIGKILL)
+def _timed(
+    command: str, copy: Copy, sampler: Sampler | None, processes: Processes
+) -> tuple[int, float, float]:
+    """The exit status, and the seconds by the clock and of CPU time. Output stays in the copy."""
+    environ = os.environ | copy.variables | {"PWD": str(copy.project)}
+    with (copy.folder / "stdout").open("wb") as out, (copy.folder / "stderr").open("wb") as errors:
+        started = time.perf_counter()
+        process = processes.start(["sh", "-c", command], str(copy.project), environ, out, errors)
+    while not (ended := os.wait4(process.pid, os.WNOHANG if sampler else 0))[0] and sampler:
+        sampler.sample(process.pid)
+        time.sleep(INTERVAL)
+    seconds, (_, status, usage) = time.perf_counter() - started, ended
+    process.returncode = os.waitstatus_to_exitcode(status)
+    return process.returncode, seconds, usage.ru_utime + usage.ru_stime
 
 
 def _tail(path: Path) -> str:
@@ -116,12 +85,11 @@ class Benchmark:
         self, what: str, command: str, copy: Copy, limit: float, sampler: Sampler | None = None
     ) -> tuple[float, float]:
         """The seconds by the clock and of CPU time."""
-        shell, allowed = _Shell(command, copy, sampler), min(limit, self._budget.seconds_left)
+        processes = Processes()
+        work = partial(_timed, command, copy, sampler, processes)
         try:
-            code, seconds, cpu_seconds = within(allowed, shell.run, shell.stop)
+            code, seconds, cpu_seconds = self._budget.run(what, limit, work, processes)
         except TimeoutError:
-            if allowed < limit:
-                raise OutOfTimeError(what, self._budget.minutes) from None
             raise BenchmarkError(f"{what} was stopped after {limit:.0f} s") from None
         if code:
             how = f"died of signal {-code}" if code < 0 else f"exited with status {code}"

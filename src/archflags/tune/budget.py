@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from archflags.errors import ArchflagsError
 from archflags.reporting import progress
+from archflags.tiers.commands import Processes
 
 T = TypeVar("T")
 
@@ -58,17 +59,19 @@ class Budget:
         spent = f"{self.seconds_spent / 60:.1f}/{self.minutes:g} min"
         progress(f"[{self.builds}/{self.most_builds} builds, {spent}] {message}")
 
+    def run(self, what: str, limit: float, work: Callable[[], T], processes: Processes) -> T:
+        """What `work` returns, or TimeoutError after `limit` seconds. Its processes always end.
 
-def within(seconds: float, work: Callable[[], T], stop: Callable[[], None]) -> T:
-    """What `work` returns, or TimeoutError. However this ends, `stop` ends the work's programs.
-
-    The work has a thread of its own, where no signal can come between starting a program and
-    noting it down.
-    """
-    with futures.ThreadPoolExecutor(1) as pool:
-        try:
-            return pool.submit(work).result(min(seconds, threading.TIMEOUT_MAX))
-        except futures.TimeoutError:
-            raise TimeoutError from None
-        finally:
-            stop()
+        The work has a thread of its own, where no signal can come between starting a program and
+        noting it down.
+        """
+        allowed = min(limit, self.seconds_left)
+        with futures.ThreadPoolExecutor(1) as pool:
+            try:
+                return pool.submit(work).result(min(allowed, threading.TIMEOUT_MAX))
+            except futures.TimeoutError:
+                if allowed < limit:
+                    raise OutOfTimeError(what, self.minutes) from None
+                raise TimeoutError from None
+            finally:
+                processes.stop()

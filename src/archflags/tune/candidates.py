@@ -16,12 +16,10 @@ from archflags.plan.flags import flags_for
 from archflags.plan.recipes import Recipe, all_recipes, combined, recipes_for
 from archflags.plan.tuning import DRIVERS, Choice
 from archflags.toolchain.identify import compiler_command, identify
+from archflags.toolchain.suffixes import is_code
 
-# Sources, headers and the files that give them their flags.
-_CODE = re.compile(
-    r".*\.([ch](c|h|pp|xx|\+\+)?|in[cl]|[it]pp|cu|f(\d\d|or)?|pyx|pxd|rs|go|mk|cmake)"
-    r"|(gnu)?makefile.*|cmakelists\.txt|meson\.build|setup\.py",
-    re.IGNORECASE,
+_BUILD_SCRIPT = re.compile(
+    r".*\.(mk|cmake)|(gnu)?makefile.*|cmakelists\.txt|meson\.build|setup\.py", re.IGNORECASE
 )
 
 
@@ -61,7 +59,7 @@ def _texts(project: Path, command: Sequence[str]) -> Iterator[tuple[str, bytes]]
     flags = (value for name, value in os.environ.items() if name.endswith("FLAGS"))
     yield "the build's command", os.fsencode(" ".join([*command, *flags]))
     for path in sorted(project.rglob("*")):
-        if _CODE.fullmatch(path.name) and path.is_file():
+        if (is_code(path.name) or _BUILD_SCRIPT.fullmatch(path.name)) and path.is_file():
             yield str(path.relative_to(project)), path.read_bytes()
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import shutil
 import subprocess
 import time
 from collections import Counter
@@ -23,16 +22,16 @@ from archflags.launcher.tuned import TRIAL_TUNING
 from archflags.plan.model import Plan
 from archflags.plan.tuning import Tuning, tuning_text
 from archflags.templating import fill
-from archflags.tiers.commands import BuildError, Processes, output_in
+from archflags.tiers.commands import BuildError, Processes, failed_build
 from archflags.tiers.environment import (
     install_variables,
     tier_command,
     tier_environment,
     with_fleet_in,
 )
-from archflags.tiers.source import Source
+from archflags.tiers.source import Source, files_below, remove_tree
 from archflags.tune.attribution import Attribution
-from archflags.tune.budget import Budget, OutOfTimeError, within
+from archflags.tune.budget import Budget
 
 #: What tier.sh makes of a trial: the tier, the tier with -ffp-contract=fast, or -march=native.
 Kind = Literal["tier", "fused", "native"]
@@ -52,19 +51,14 @@ class Copy(NamedTuple):
     attribution: Attribution
 
     def discard(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        remove_tree(self.folder)
 
     def binary_bytes(self) -> int:
         """The code and data of the programs and libraries that were built, each counted once."""
         sizes: dict[str, int] = {}
-        for path in self.folder.rglob("*"):
+        for path in files_below(self.folder):
             is_new = not (self.originals / path.relative_to(self.folder)).exists()
-            if (
-                is_new
-                and "CMakeFiles" not in path.parts
-                and not path.is_symlink()
-                and path.is_file()
-            ):
+            if is_new and "CMakeFiles" not in path.parts:
                 sizes[path.name] = _loaded_bytes(path)
         return sum(sizes.values())
 
@@ -116,15 +110,12 @@ class Copies:
         limit: float,
     ) -> None:
         processes, log = Processes(), Path(environ["ARCHFLAGS_LOG"]).with_name("build.log")
-        allowed = min(limit, self._budget.seconds_left)
         work = partial(processes.run, command, str(project), environ, log)
         try:
-            within(allowed, work, processes.stop)
-        except subprocess.CalledProcessError:
-            raise BuildError(what, output_in(log)) from None
+            self._budget.run(what, limit, work, processes)
+        except subprocess.CalledProcessError as error:
+            raise failed_build(what, log, error) from None
         except TimeoutError:
-            if allowed < limit:
-                raise OutOfTimeError(what, self._budget.minutes) from None
             raise BuildError(what, "error: it was stopped for time") from None
 
     def build(
@@ -157,7 +148,7 @@ class Copies:
             with recording(Path(environ["ARCHFLAGS_LOG"])) as events:
                 self._run(what, command, project, environ, limit)
         except BuildError:
-            shutil.rmtree(folder, ignore_errors=True)
+            remove_tree(folder)
             raise
         budget.build_seconds = max(time.monotonic() - started, 0.7 * budget.build_seconds)
         compiles = [event for event in events if event.action == "trial"]
@@ -168,4 +159,4 @@ class Copies:
     def close(self) -> None:
         """Each copy has a launcher in the cache, which its build folders refer to."""
         for launcher in self._launchers:
-            shutil.rmtree(launcher.parent, ignore_errors=True)
+            remove_tree(launcher.parent)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
-from archflags.files import MIB, read_bytes, write_text
+from archflags.files import MIB, check_writable_folder, read_bytes, write_text
 from archflags.fleet.machine import this_host
 from archflags.fleet.model import Host
 from archflags.isa.levels import Target
@@ -19,7 +19,8 @@ from archflags.plan.tiers import best_first
 from archflags.plan.tuning import MARK, Tuning, read_tunings, tuning_text
 from archflags.text import counted, shortened
 from archflags.tiers.commands import BuildError
-from archflags.tiers.source import copy_project, workspace_for
+from archflags.tiers.environment import start_cache_server
+from archflags.tiers.source import copy_project, fleet_files, workspace_for
 from archflags.toolchain.buildable import buildable_tiers
 from archflags.toolchain.identify import compiler_command
 from archflags.tune.benchmark import Benchmark
@@ -51,9 +52,7 @@ class Request(NamedTuple):
 
 def _earlier_tunings(output: Path) -> list[Tuning]:
     """Fail now on what would otherwise fail after the measurements."""
-    nearest = next(path for path in output.absolute().parents if path.exists())
-    if output.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ArchflagsError("cannot write a file there", "Give -o another path.", output)
+    check_writable_folder(output.parent)
     if not output.exists() or (output.is_file() and not output.stat().st_size):
         return []
     if not output.is_file() or MARK.encode() not in read_bytes(output, 4 * MIB)[:1000]:
@@ -191,7 +190,8 @@ def tune(plan: Plan, request: Request) -> Report:
     budget, project = Budget(request.minutes, request.builds), Path.cwd().resolve()
     session = _Session(plan, request, budget)
     with workspace_for(f"tune {project.name}") as workspace:
-        source = copy_project(project, request.root, workspace)
+        source = copy_project(project, request.root, workspace, fleet_files(plan, project))
+        start_cache_server(os.environ, request.command)
         with closing(Copies(plan, source, request.command, workspace, budget)) as copies:
             report = session.run(copies)
     if not report.is_noisy or not request.output.exists():

@@ -16,7 +16,7 @@ from pyproject_hooks import BuildBackendWarning
 
 from archflags.errors import ArchflagsError
 from archflags.tiers.builder import Site
-from archflags.tiers.commands import BuildError, output_in
+from archflags.tiers.commands import failed_build
 from archflags.wheel.environment import Environment
 
 
@@ -56,8 +56,6 @@ class Backend:
 
     @contextmanager
     def _builder(self, site: Site, what: str) -> Iterator[build.ProjectBuilder]:
-        project, log = site.project, site.log
-
         def runner(
             cmd: Sequence[str],
             cwd: str | None = None,
@@ -66,16 +64,14 @@ class Backend:
             site.run(cmd, extra_environ)
 
         try:
-            yield build.ProjectBuilder(project, self._environment.python, runner)
+            yield build.ProjectBuilder(site.project, self._environment.python, runner)
         except build.BuildBackendException as error:
-            ending = str(error)
-            if isinstance(error.exception, subprocess.CalledProcessError):
-                ending = f"[ended with status {error.exception.returncode}]"
-            raise BuildError(what, output_in(log) + ending) from None
+            has_exited = isinstance(error.exception, subprocess.CalledProcessError)
+            raise failed_build(what, site.log, error.exception if has_exited else error) from None
         except InvalidRequirement as error:
             raise ArchflagsError(f"a build requirement is malformed: {error}") from None
         except build.BuildException as error:
-            raise ArchflagsError(str(error).replace(f"{project}/", "")) from None
+            raise ArchflagsError(str(error).replace(f"{site.project}/", "")) from None
 
     def prepare(self, site: Site) -> None:
         """Install, or check for, what the project needs in order to build."""
@@ -88,8 +84,8 @@ class Backend:
     def build_wheel(self, site: Site) -> Path:
         with self._builder(site, f"the {site.target.name} build") as builder:
             settings = dict(self._options.config_settings)
-            # Its default is a random name, which gets into the binaries. The user's own choice
-            # could be one folder for all tiers.
+            # The default build folder has a random name, which gets into the binaries. The user's
+            # own choice could be one folder for all tiers.
             if any(map(_TAKES_BUILD_DIR.match, builder.build_system_requires)):
                 settings = {k: v for k, v in settings.items() if not _BUILD_DIR.fullmatch(k)}
                 settings["build-dir"] = str(site.scratch / "build")

@@ -14,7 +14,7 @@ import build
 
 from archflags.errors import ArchflagsError
 from archflags.text import shortened_list
-from archflags.tiers.commands import BuildError, Processes, output_in
+from archflags.tiers.commands import Processes, failed_build
 from archflags.tiers.git import without_git_variables
 from archflags.toolchain.programs import run
 
@@ -44,7 +44,7 @@ class Environment:
         self._workspace, self._isolated = workspace, isolated
         self.python, scripts = _interpreter(python or sys.executable)
         self._base = self.python
-        self.environ = without_git_variables()
+        self.environ = without_git_variables(os.environ)
         if isolated:
             self.environ.pop("PYTHONPATH", None)
             making = [self._base, "-I", "-m", "venv", "--without-pip", str(workspace / "env")]
@@ -59,8 +59,8 @@ class Environment:
         log.unlink(missing_ok=True)
         try:
             Processes().run(command, None, self.environ | {"TMPDIR": folder}, log)
-        except subprocess.CalledProcessError:
-            raise BuildError(what, output_in(log)) from None
+        except subprocess.CalledProcessError as error:
+            raise failed_build(what, log, error) from None
 
     @cached_property
     def _pip(self) -> list[str]:

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sysconfig
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from archflags.errors import ArchflagsError
+from archflags.files import check_writable_folder
 from archflags.plan.model import Plan
 from archflags.reporting import progress
 from archflags.runtime.manifest import MANIFEST, manifest_text
 from archflags.tiers.binaries import reached
 from archflags.tiers.builder import Build, Files, Site, TierBuilder
 from archflags.tiers.fuse import check_held, fuse, place, report, summary
-from archflags.tiers.interfaces import HEADERS, Interfaces
+from archflags.tiers.interfaces import Interfaces
 from archflags.tiers.placement import Placement
 from archflags.tiers.source import copy_project, files_below, fleet_files, workspace_for
 from archflags.toolchain.identify import compiler_command
+from archflags.toolchain.suffixes import HEADERS
 from archflags.wheel.archive import dist_info, pack_wheel, unpack_wheel
 from archflags.wheel.backend import Backend, Options
 from archflags.wheel.environment import Environment
@@ -38,9 +39,7 @@ def _check_places(project: Path, output: Path) -> None:
         raise ArchflagsError("a fleet wheel is built on x86-64 Linux", "Build it in a container.")
     if not project.exists() and not _RELEASE.fullmatch(str(project)):
         raise ArchflagsError("no such file or folder", _GIVE, project)
-    nearest = next(path for path in (output, *output.absolute().parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ArchflagsError("it is not a writable folder", "Give -o another one.", nearest)
+    check_writable_folder(output)
 
 
 def _project_folder(project: Path, workspace: Path) -> Path:
