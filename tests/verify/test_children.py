@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import subprocess
 import sys
 
 import pytest
@@ -84,6 +85,30 @@ def test_every_run_gets_the_same_input_and_its_own_output():
         "haswell": "hello\nvendor_id\t: GenuineIntel\n",
         "znver2": "hello\nvendor_id\t: AuthenticAMD\n",
     }
+
+
+def test_input_that_comes_late_is_not_taken_for_none(tmp_path):
+    """The producer waits until the run has started, and never closes the pipe."""
+    fifo = tmp_path / "started"
+    os.mkfifo(fifo)
+    producer = ["sh", "-c", 'cat "$0"; echo late; exec sleep 60', fifo]
+    with subprocess.Popen(producer, stdout=subprocess.PIPE) as process:
+        try:
+            command = "sh", "-c", ': > "$0"; read word; echo "$word"', fifo
+            assert passes(OLD, *command, stdin=process.stdout) == {"core2": "late\n"}
+        finally:
+            process.kill()
+
+
+def test_a_file_as_input_can_be_read_twice(tmp_path):
+    with open(write(tmp_path, {"input": "ab"}) / "input") as file:
+        assert passes(OLD, "sh", "-c", "cat; cat /dev/stdin", stdin=file) == {"core2": "abab"}
+
+
+def test_endless_input_is_an_error_only_if_it_is_read(tmp_path):
+    with open("/dev/zero") as zeros:
+        assert "64 MiB" in refused(tmp_path, "wc", "-c", stdin=zeros)
+        assert passes(OLD, "true", stdin=zeros)
 
 
 def refused(tmp_path, *command, through=(), **options):

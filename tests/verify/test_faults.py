@@ -74,7 +74,7 @@ def test_a_crash_in_a_library_is_explained(tmp_path):
         ("report-and-succeed avx2", "illegal-instruction"),
     ],
 )
-def test_a_probe_is_no_crash_but_a_handler_that_ends_the_process_is(subject, steps, outcome):
+def test_a_trial_is_no_crash_but_a_handler_that_ends_the_process_is(subject, steps, outcome):
     result = verify(["core2"], subject, *steps.split())["core2"]
     assert result["outcome"] == outcome
     assert "uses_avx2" in " ".join(result["reasons"])
@@ -105,6 +105,28 @@ def program_with(folder, *instructions):
     return folder / "main"
 
 
+@pytest.mark.parametrize(
+    ("instruction", "lacking", "feature"),
+    [
+        ("vbroadcastss %xmm0, %ymm0", "ivybridge", "avx2"),
+        ("shlx %eax, %eax, %eax", "bdver2", "bmi2"),
+    ],
+)
+def test_an_instruction_that_qemu_fails_to_trap_is_found(tmp_path, instruction, lacking, feature):
+    program = program_with(tmp_path, instruction)
+    crashed, fine = verify([lacking, "haswell"], "sh", "-c", f"{program}; true").values()
+    assert (crashed["outcome"], fine["outcome"]) == ("illegal-instruction", "passed")
+    assert (crashed["fault"]["function"], crashed["fault"]["features"]) == ("main", [feature])
+
+
+def test_one_that_does_not_run_is_no_crash_and_nor_is_a_second_run_that_fails(tmp_path):
+    skipped = "vbroadcastss %xmm0, %ymm0; shlx %eax, %eax, %eax"
+    program = program_with(tmp_path, "bextr %eax, %eax, %eax", "jmp 1f", skipped, "1:")
+    command = "sh", "-c", f"{program} && echo ran >> runs && [ ! -e once ] && : > once"
+    assert outcomes(["bdver2"], *command, cwd=tmp_path) == {"bdver2": "passed"}
+    assert (tmp_path / "runs").read_text() == "ran\nran\n"
+
+
 def test_an_instruction_that_the_host_has_is_not_its_failure(tmp_path):
     results = verify(["skylake-avx512", "haswell"], program_with(tmp_path, "vmovdqu8 %ymm0, %ymm1"))
     assert results["haswell"]["outcome"] == "illegal-instruction"
@@ -113,7 +135,9 @@ def test_an_instruction_that_the_host_has_is_not_its_failure(tmp_path):
     assert (result["outcome"], result["native"]) == ("passed" if covered else "not-tested", covered)
 
 
-def test_nor_is_it_when_a_test_framework_catches_it_and_fails(subject):
+def test_nor_is_it_when_a_test_framework_catches_it_and_fails(
+    subject,
+):
     expected = "passed" if builder_has("avx512bw") else "not-tested"
     assert outcomes(["skylake-avx512"], subject, "or-fail", "avx512") == {
         "skylake-avx512": expected

@@ -14,7 +14,8 @@ from archflags.verify.cpu import EmulatedCpu
 from archflags.verify.launch import Command
 from archflags.verify.parallel import in_processes
 from archflags.verify.qemu import find_qemu
-from archflags.verify.runs import run_emulated
+from archflags.verify.runs import emulation_of
+from archflags.verify.supervisor import Supervisor
 
 
 def run_as_baseline(baseline: Target, words: Sequence[str], environ: Mapping[str, str]) -> int:
@@ -30,7 +31,7 @@ def run_as_baseline(baseline: Target, words: Sequence[str], environ: Mapping[str
         return False
 
     host = Host(baseline.name, baseline.features, baseline.features, baseline.name)
-    cpu = EmulatedCpu.of(host, qemu.features)
+    emulation = emulation_of(EmulatedCpu.of(host, qemu.features), qemu)
     command = Command(words, environ, math.inf, inherits_streams=True, runs_natively=is_tool)
-    [run] = in_processes([lambda: run_emulated(cpu, command, qemu)], jobs=1)
+    [run] = in_processes([Supervisor(command, emulation).run], jobs=1)
     return run.status

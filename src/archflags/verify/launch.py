@@ -16,6 +16,7 @@ from archflags.files import read_table
 from archflags.toolchain import ptrace
 from archflags.toolchain.programs import log_command
 from archflags.verify import syscalls
+from archflags.verify.input import SharedInput
 
 OUTPUT_LIMIT = 256 * 1024
 
@@ -25,8 +26,8 @@ class Command(NamedTuple):
     environment: Mapping[str, str]
     #: In seconds; `math.inf` for none.
     timeout: float
-    #: Each run opens it anew, and so reads all of it.
-    input_path: str = os.devnull
+    #: None is an empty input.
+    input: SharedInput | None = None
     #: It keeps this process's terminal and standard streams, and its output is not captured.
     inherits_streams: bool = False
     #: Given the real path of each program that starts, whether to leave it on this machine's CPU.
@@ -62,13 +63,14 @@ def launch(command: Command, *, emulated: bool) -> tuple[int, Output]:
     """The child's process id, and its output. It stops for this process at its first exec."""
     log_command(command.arguments)
     output, childs_output = os.pipe()
+    childs_input = command.input.open() if command.input else os.open(os.devnull, os.O_RDONLY)
     gate, opener = os.pipe()
     pid = os.fork()
     if pid == 0:
         os.close(opener)
-        _become(command, emulated, gate, childs_output)
-    os.close(gate)
-    os.close(childs_output)
+        _become(command, emulated, gate, childs_input, childs_output)
+    for descriptor in (gate, childs_input, childs_output):
+        os.close(descriptor)
     try:
         ptrace.Thread(pid).seize()
         os.write(opener, b"!")
@@ -85,13 +87,13 @@ def launch(command: Command, *, emulated: bool) -> tuple[int, Output]:
     return pid, reader
 
 
-def _become(command: Command, emulated: bool, gate: int, output: int) -> NoReturn:
+def _become(command: Command, emulated: bool, gate: int, input: int, output: int) -> NoReturn:
     try:
         if os.read(gate, 1):  # Nothing arrives if tracing was refused.
             if not command.inherits_streams:
                 os.dup2(output, 1)
                 os.dup2(output, 2)
-                os.dup2(os.open(command.input_path, os.O_RDONLY), 0)
+                os.dup2(input, 0)
                 os.setsid()
             for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_DFL)

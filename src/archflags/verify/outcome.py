@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
-from archflags.fleet.machine import this_host
 from archflags.fleet.model import Fleet, Host
 from archflags.isa.features import Features
 from archflags.isa.levels import LEVELS, Target, level_of
@@ -101,7 +100,7 @@ def judge(hosts: Sequence[Host], cpu: EmulatedCpu, run: Run, run_natively: Nativ
     for tier in result.tiers_not_tested:
         if result.outcome is not Outcome.passed:
             break
-        machine = this_host().features
+        machine = _this_machine()
         if tier.features <= machine and tier in result.tiers_not_tested:
             run = run_natively(tier)
             outcome, fault, gap = _read(run, hosts[0].usual, machine, emulated=False)
@@ -117,6 +116,12 @@ def judge(hosts: Sequence[Host], cpu: EmulatedCpu, run: Run, run_natively: Nativ
     return result
 
 
+def _this_machine() -> Features:
+    from archflags.fleet.machine import this_host
+
+    return this_host().features
+
+
 def strictly(result: Result) -> Result:
     """A pass counts only if the host's own tier ran."""
     is_partial = result.outcome is Outcome.passed and result.tiers_not_tested
@@ -128,7 +133,7 @@ def _judge_emulated(
 ) -> Result:
     host = hosts[0].features
     outcome, fault, gap = _read(run, host, cpu.features, emulated=True)
-    machine = this_host().features if gap else frozenset()
+    machine = _this_machine() if gap else frozenset()
     if gap is None or not gap.features or not gap.features <= machine:
         return Result(hosts, cpu, outcome, run, fault, gap)
     run = run_natively(Target.covering(host))

@@ -1,27 +1,25 @@
-"""One run for each distinct CPU of a fleet, each with the same standard input."""
+"""One run for each distinct CPU of a fleet."""
 
 from __future__ import annotations
 
-import os
-import select
-import time
+import signal
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from archflags.errors import ArchflagsError
-from archflags.files import MIB
 from archflags.fleet.model import Fleet, Host
 from archflags.isa.levels import Target
 from archflags.runtime.selection import TELL_VERIFY
 from archflags.text import grouped
 from archflags.toolchain.ptrace import memory_file
+from archflags.verify import input
 from archflags.verify.cpu import EmulatedCpu
 from archflags.verify.launch import Command
 from archflags.verify.outcome import Result, judge
 from archflags.verify.parallel import in_processes
 from archflags.verify.qemu import Qemu
 from archflags.verify.supervisor import Emulation, Run, Supervisor
+from archflags.verify.untrapped import untrapped_pattern
 
 
 def distinct_cpus(fleet: Fleet) -> list[list[Host]]:
@@ -37,11 +35,21 @@ def run_as_each(
     return [result._replace(hosts=hosts) for result, hosts in zip(results, groups, strict=True)]
 
 
-def run_emulated(cpu: EmulatedCpu, command: Command, qemu: Qemu) -> Run:
-    """Run a command as this CPU. Call it through `in_processes`: it needs a process of its own."""
+def emulation_of(cpu: EmulatedCpu, qemu: Qemu) -> Emulation:
     cpuinfo = memory_file(cpu.cpuinfo(Path("/proc/cpuinfo").read_text()).encode())
-    emulation = Emulation(qemu.path, cpu.option(qemu.features), qemu.offsets, cpuinfo)
-    return Supervisor(command, emulation).run()
+    return Emulation(qemu.path, cpu.option(qemu.features), qemu.offsets, cpuinfo)
+
+
+def _run_emulated(cpu: EmulatedCpu, command: Command, qemu: Qemu) -> Run:
+    emulation = emulation_of(cpu, qemu)._replace(untrapped=untrapped_pattern(cpu.features))
+    run = Supervisor(command, emulation).run()
+    if run.status or run.timed_out or run.fatal or not run.may_hide_a_fault:
+        return run
+    # A command need not succeed twice, so the second run's exit status does not count.
+    second = Supervisor(command, emulation._replace(reads_blocks=True)).run()
+    if second.fatal:
+        return second._replace(status=-signal.SIGILL)
+    return second if second.timed_out else run
 
 
 def _run_as(host: Host, command: Command, qemu: Qemu) -> Result:
@@ -55,27 +63,8 @@ def _run_as(host: Host, command: Command, qemu: Qemu) -> Result:
         )
 
     cpu = EmulatedCpu.of(host, qemu.features)
-    return judge([host], cpu, run_emulated(cpu, command, qemu), run_natively)
+    return judge([host], cpu, _run_emulated(cpu, command, qemu), run_natively)
 
 
-_LIMIT = 64 * MIB
-
-
-def shared_input(timeout: float) -> str:
-    """The path of a copy of our input. A terminal, or a pipe with nothing in it yet, is empty."""
-    if os.isatty(0) or not _readable(0):
-        return os.devnull
-    deadline = time.monotonic() + timeout
-    content = bytearray()
-    while len(content) <= _LIMIT and _readable(max(0, deadline - time.monotonic())):
-        if not (chunk := os.read(0, MIB)):
-            return memory_file(bytes(content))
-        content += chunk
-    raise ArchflagsError(
-        f"standard input did not end within {_LIMIT // MIB} MiB and the timeout",
-        "Redirect it inside the command: sh -c 'COMMAND < FILE'.",
-    )
-
-
-def _readable(within: float) -> bool:
-    return bool(select.select([0], [], [], within)[0])
+def shared_input(timeout: float) -> input.SharedInput | None:
+    return input.shared_input()

@@ -17,7 +17,7 @@ from archflags.runtime.selection import Choice, read_choice
 from archflags.toolchain import ptrace, reexec
 from archflags.toolchain.programs import log_command
 from archflags.toolchain.ptrace import Thread
-from archflags.verify import syscalls
+from archflags.verify import syscalls, untrapped
 from archflags.verify.launch import Command, cannot_follow, forcing_among, launch
 from archflags.verify.traps import Fault, Traps, guarded_features
 from archflags.verify.tree import Tree
@@ -25,6 +25,7 @@ from archflags.verify.tree import Tree
 #: The wait status of `_exit(1)`.
 _GUARD_EXIT = 1 << 8
 _FAULT_EVENT = re.compile(rb"user_queue_signal env=(0x[0-9a-f]+) signal (\d+)")
+_BLOCK_EVENT = re.compile(rb"translate_block tb:\w+, pc:(0x[0-9a-f]+)")
 
 
 class RegisterOffsets(NamedTuple):
@@ -40,6 +41,14 @@ class Emulation(NamedTuple):
     offsets: RegisterOffsets
     #: The file to open in place of /proc/cpuinfo.
     cpuinfo: str = "/proc/cpuinfo"
+    #: See untrapped.py. With `reads_blocks`, such an instruction ends the run as a fatal fault.
+    untrapped: re.Pattern[bytes] | None = None
+    reads_blocks: bool = False
+
+    @property
+    def arguments(self) -> list[str]:
+        events = "trace:user_queue_signal" + (",trace:translate_block" if self.reads_blocks else "")
+        return [self.qemu, "-cpu", self.cpu, "-d", events]
 
 
 class Run(NamedTuple):
@@ -47,7 +56,7 @@ class Run(NamedTuple):
     status: int
     output: bytes
     timed_out: bool
-    #: Illegal instructions that ended a process, those that were survived, and see Traps.doubtful.
+    #: These three are as in Traps.
     fatal: list[Fault]
     caught: list[Fault]
     doubtful: list[Fault]
@@ -59,6 +68,8 @@ class Run(NamedTuple):
     guarded: Features
     #: Each distinct choice of tier that some process made.
     choices: frozenset[Choice]
+    #: Some process had a file with the bytes of an instruction that qemu fails to trap.
+    may_hide_a_fault: bool
 
 
 class Supervisor:
@@ -70,6 +81,7 @@ class Supervisor:
         self._forced: set[str] = set()
         self._choices: set[Choice] = set()
         self._guarded: Features = frozenset()
+        self._may_hide_a_fault = False
         #: Processes on their way into qemu, from their exec until it opens its log.
         self._restarting: set[int] = set()
         self._error: ArchflagsError | None = None
@@ -88,6 +100,8 @@ class Supervisor:
         printed = output.finish()
         if self._error:
             raise self._error
+        if self._command.input:
+            self._command.input.check()
         if not (started or tree.timed_out):
             cause = f"cannot run {self._command.arguments[0]}: {printed.decode(errors='replace')}"
             raise ArchflagsError(
@@ -105,6 +119,7 @@ class Supervisor:
             forced=sorted(self._forced),
             guarded=self._guarded,
             choices=frozenset(self._choices),
+            may_hide_a_fault=self._may_hide_a_fault,
         )
 
     def _resume(self, thread: Thread, event: int, number: int) -> None:
@@ -126,11 +141,16 @@ class Supervisor:
         elif event == ptrace.EVENT_EXEC:
             self._loaded(thread)
         elif event == ptrace.EVENT_EXIT:
-            self._traps.exiting(thread)
-            if thread.event_message() == _GUARD_EXIT:
-                self._guarded |= guarded_features(thread)
+            self._exiting(thread)
         elif not event and not self._emulation and thread.signal_code() > 0:
             self._traps.raised(thread, number, lambda: _real_pointers(thread))
+
+    def _exiting(self, thread: Thread) -> None:
+        self._traps.exiting(thread)
+        if thread.event_message() == _GUARD_EXIT:
+            self._guarded |= guarded_features(thread)
+        if self._emulation and self._emulation.untrapped and not self._may_hide_a_fault:
+            self._may_hide_a_fault = untrapped.is_in_files(self._emulation.untrapped, thread)
 
     def _loaded(self, thread: Thread) -> None:
         # qemu's own start, which may be a wrapper script with children.
@@ -150,7 +170,7 @@ class Supervisor:
             cause = f"{os.fsdecode(program)} is not an x86-64 program"
             self._fail(cannot_follow(cause, "Leave it out of the command."))
             return
-        words = [self._emulation.qemu, "-cpu", self._emulation.cpu, "-d", "trace:user_queue_signal"]
+        words = self._emulation.arguments
         log_command([*words, *map(os.fsdecode, reexec.strings(thread, "cmdline"))])
         reexec.restart_under(thread, [*map(os.fsencode, words), b"-D", syscalls.LOG_NAME], program)
         self._restarting.add(thread.tid)
@@ -162,13 +182,21 @@ class Supervisor:
         elif self._emulation is None or not (call.writes_log or call.opens):
             return  # The program's own filter stopped it.
         elif call.writes_log:
-            if event := _FAULT_EVENT.search(call.take_text()):
-                self._faulted(thread, int(event[2]), int(event[1], 16), self._emulation.offsets)
+            self._logged(thread, call.take_text(), self._emulation)
         elif (name := call.file_name()) == syscalls.LOG_NAME:
             call.open_log()
             self._restarting.difference_update(self._tree.lineage[thread.process()])
         elif name == b"/proc/cpuinfo":
             call.open_instead(self._emulation.cpuinfo)
+
+    def _logged(self, thread: Thread, text: bytes, emulation: Emulation) -> None:
+        if event := _FAULT_EVENT.search(text):
+            self._faulted(thread, int(event[2]), int(event[1], 16), emulation.offsets)
+        elif emulation.untrapped and (event := _BLOCK_EVENT.search(text)):
+            address = untrapped.find_in_block(emulation.untrapped, thread, int(event[1], 16))
+            if address is not None:
+                self._traps.fatal.append(self._traps.fault_at(thread, address))
+                self._tree.kill()
 
     def _faulted(self, thread: Thread, number: int, state: int, offsets: RegisterOffsets) -> None:
         def pointers() -> tuple[int, int]:

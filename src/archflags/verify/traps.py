@@ -1,4 +1,7 @@
-"""Faults in the traced tree: what each one is, and which of them a process did not survive."""
+"""Faults in the traced tree: what each one is, and which of them a process did not survive.
+
+Most runs have no fault, so the decoder and the reader of ELF files are imported when one comes.
+"""
 
 from __future__ import annotations
 
@@ -10,13 +13,8 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from archflags.binary.file import open_elf
-from archflags.binary.instructions import LONGEST, decode_one, is_scalar_fma_from_memory
-from archflags.binary.symbols import function_at
 from archflags.errors import ArchflagsError
 from archflags.isa.features import Features
-from archflags.runtime.guard import guarded_baseline
-from archflags.toolchain.binutils import demangled
 from archflags.toolchain.ptrace import Thread
 
 
@@ -33,7 +31,12 @@ class Fault(NamedTuple):
     deliberate: bool = False
 
 
-def describe(code: bytes, address: int, file: str | None, offset: int) -> Fault:
+def _describe(code: bytes, address: int, file: str | None, offset: int) -> Fault:
+    from archflags.binary.file import open_elf
+    from archflags.binary.instructions import decode_one
+    from archflags.binary.symbols import function_at
+    from archflags.toolchain.binutils import demangled
+
     function = None
     if file is not None:
         try:
@@ -67,7 +70,7 @@ class _Trap(NamedTuple):
 
 
 class Traps:
-    """Tells a crash from a probe, in which a library tries an instruction and catches SIGILL."""
+    """Tells a crash from a trial, in which a library runs an instruction and catches SIGILL."""
 
     def __init__(self) -> None:
         #: Illegal instructions that ended a process.
@@ -86,17 +89,22 @@ class Traps:
     def raised(self, thread: Thread, number: int, pointers: Pointers) -> None:
         if number not in (signal.SIGILL, signal.SIGSEGV):
             return
+        from archflags.binary.instructions import is_scalar_fma_from_memory
+
         address, stack = pointers()
-        code = thread.read(address, LONGEST)
-        if number == signal.SIGSEGV and not is_scalar_fma_from_memory(code):
+        if number == signal.SIGSEGV and not is_scalar_fma_from_memory(_code_at(thread, address)):
             return
-        if (address, code) not in self._seen:
-            self._seen[address, code] = describe(code, address, *_mapped_at(thread, address))
-        fault = self._seen[address, code]
+        fault = self.fault_at(thread, address)
         if number == signal.SIGILL and len(self._caught) < _MOST_KEPT:
             self._caught[fault] = None
         frame = struct.pack("QQ", stack, address)
         self._latest[thread.process()] = _Trap(thread.tid, number, fault, pointers, frame)
+
+    def fault_at(self, thread: Thread, address: int) -> Fault:
+        code = _code_at(thread, address)
+        if (address, code) not in self._seen:
+            self._seen[address, code] = _describe(code, address, *_mapped_at(thread, address))
+        return self._seen[address, code]
 
     def exiting(self, thread: Thread) -> None:
         """A handler that reports and exits, as Go's does, has not recovered."""
@@ -133,6 +141,12 @@ def _in_handler(thread: Thread, trap: _Trap) -> bool:
     return trap.frame in thread.read(stack, _HANDLER_STACK)
 
 
+def _code_at(thread: Thread, address: int) -> bytes:
+    from archflags.binary.instructions import LONGEST
+
+    return thread.read(address, LONGEST)
+
+
 def _mapped_at(thread: Thread, address: int) -> tuple[str | None, int]:
     """The file that is mapped at an address, and the offset in it. qemu maps files as they are."""
     for start, end, offset, file in thread.mapped_files():
@@ -148,6 +162,9 @@ def guarded_features(thread: Thread) -> Features:
 
 @cache
 def _guard_of(file: str) -> Features:
+    from archflags.binary.file import open_elf
+    from archflags.runtime.guard import guarded_baseline
+
     with suppress(ArchflagsError, OSError):
         if os.path.isfile(file) and (baseline := guarded_baseline(open_elf(file))):
             return baseline.features
