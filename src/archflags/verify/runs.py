@@ -40,7 +40,12 @@ def emulation_of(cpu: EmulatedCpu, qemu: Qemu) -> Emulation:
     return Emulation(qemu.path, cpu.option(qemu.features), qemu.offsets, cpuinfo)
 
 
-def _run_emulated(cpu: EmulatedCpu, command: Command, qemu: Qemu) -> Run:
+def run_emulated(cpu: EmulatedCpu, command: Command, qemu: Qemu) -> Run:
+    """Run a command as this CPU. Call it through `in_processes`: it needs a process of its own."""
+    return Supervisor(command, emulation_of(cpu, qemu)).run()
+
+
+def _run_and_look_for_untrapped(cpu: EmulatedCpu, command: Command, qemu: Qemu) -> Run:
     emulation = emulation_of(cpu, qemu)._replace(untrapped=untrapped_pattern(cpu.features))
     run = Supervisor(command, emulation).run()
     if run.status or run.timed_out or run.fatal or not run.may_hide_a_fault:
@@ -63,7 +68,7 @@ def _run_as(host: Host, command: Command, qemu: Qemu) -> Result:
         )
 
     cpu = EmulatedCpu.of(host, qemu.features)
-    return judge([host], cpu, _run_emulated(cpu, command, qemu), run_natively)
+    return judge([host], cpu, _run_and_look_for_untrapped(cpu, command, qemu), run_natively)
 
 
 def shared_input(timeout: float) -> input.SharedInput | None:
