@@ -99,7 +99,7 @@ LIBRARIES
 main() {
     # ldconfig is often outside a user's PATH.
     export LC_ALL=C PATH="$PATH:/sbin:/usr/sbin"
-    echo '{{ first_label }}: {{ version }}'
+    echo '@first_label@: @version@'
     echo "architecture: $(uname -m)"
     if [ -r /proc/cpuinfo ]; then
         cpu
@@ -119,7 +119,7 @@ main() {
             printf '%s\n' "$paths" | sed 's|.*/|  |' | sort -u
         fi
     fi
-    echo '{{ last_line }}'
+    echo '@last_line@'
 }
 
 # The shell may be reading this script from its standard input.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import lru_cache
 
 from archflags.catalog.architectures import OtherArchitectureError, architecture_of_product
@@ -15,8 +16,22 @@ from archflags.isa.levels import level_of
 
 
 @lru_cache(maxsize=4096)
+def find_cpu(text: str) -> Cpu | None:
+    """As `cpu_named`, but None in place of any error, and with no slow search for near names."""
+    with suppress(ArchflagsError):
+        return _known(text)
+    return None
+
+
+@lru_cache(maxsize=4096)
 def cpu_named(text: str) -> Cpu:
     """What a name promises. A name is never guessed: an unknown one is an error."""
+    if cpu := _known(text):
+        return cpu
+    raise _unknown(text.strip())
+
+
+def _known(text: str) -> Cpu | None:
     if len(text) > LONGEST_NAME:
         raise ArchflagsError(
             f"{text[:40]!r}... is over {LONGEST_NAME} characters, too long for a CPU's name",
@@ -28,9 +43,7 @@ def cpu_named(text: str) -> Cpu:
         return cpu
     if architecture := architecture_of_product(name):
         raise OtherArchitectureError(f"{name!r} is not an x86-64 CPU", architecture)
-    if instance := _instance(name):
-        return instance
-    raise _unknown(name)
+    return _instance(name)
 
 
 def _microarch(name: str) -> Cpu | None:

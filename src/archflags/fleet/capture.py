@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import os
-from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 from archflags.catalog.architectures import OtherArchitectureError
 from archflags.errors import ArchflagsError
-from archflags.files import MIB, read_bytes
+from archflags.files import MIB
 from archflags.fleet.cpu_fields import CpuFields, cpu_fields, one_line
 from archflags.fleet.flag_lists import FlagList, ends_in_flags, flag_lists
 from archflags.fleet.model import Host
-from archflags.fleet.plain_text import plain_text
+from archflags.fleet.plain_text import plain_text, read_saved
 from archflags.fleet.probe import CAPTURE_AGAIN, FIRST_LABEL, read_probe_lines
 from archflags.isa.features import Features
 
@@ -26,11 +23,8 @@ _BORROWED_BY_QEMU = ("T7700", "9550")
 
 def read_capture(path: Path) -> Host:
     """The host that a file describes, named after the file."""
-    # A FIFO would block, and a device may never end.
-    if not os.path.isfile(path) and os.path.exists(path):
-        raise ArchflagsError("it is not a regular file", "Save the capture in a file.", path)
     try:
-        return parse_capture(read_bytes(path, SIZE_LIMIT), path.stem)
+        return parse_capture(read_saved(path, SIZE_LIMIT), path.stem)
     except ArchflagsError as error:
         raise error.at(path) from None
 
@@ -82,13 +76,10 @@ def _by_flags(fields: CpuFields, lists: list[FlagList]) -> Host:
     )
 
 
-@lru_cache(maxsize=1024)
 def _hardware(name: str) -> Features | None:
     """The CPU beneath a guest that shows its true name: an old one leaves nothing to unmask."""
-    from archflags.catalog.lookup import cpu_named
+    from archflags.catalog.lookup import find_cpu
 
-    with suppress(ArchflagsError):
-        cpu = cpu_named(name)
-        if not (cpu.virtual or any(part in name for part in _BORROWED_BY_QEMU)):
-            return cpu.usual
-    return None
+    cpu = find_cpu(name)
+    is_true_name = not any(part in name for part in _BORROWED_BY_QEMU)
+    return cpu.usual if cpu and is_true_name and not cpu.virtual else None

@@ -72,7 +72,7 @@ def _lists_in(value: str) -> tuple[FlagList, ...]:
         # The last word is the next label.
         value = value[:-1].rsplit(None, 1)[0]
     lists = []
-    absent = features_of(list(denied_words(value)))
+    absent = features_of(denied_words(value))
     # Punctuation ends a list: a prompt, a fence or JSON's closing quote.
     for position, run in enumerate(re.split(r"""[^\w\s.,-]""", value.lstrip(" \t\"'[`"))):
         for words in _split_lists(_without_prose(words_of(run))):
@@ -109,7 +109,7 @@ def _is_from_the_kernel(words: list[str]) -> bool:
 
 def reads_only_leaf_1(words: Collection[str]) -> bool:
     """WSL 1 and some tools print CPUID's first leaf raw, with OSXSAVE, and none of the later."""
-    return "osxsave" in words and "sahf" not in features_of(list(words))
+    return "osxsave" in words and "sahf" not in features_of(words)
 
 
 def _flag_list(words: list[str], absent: Features) -> FlagList:

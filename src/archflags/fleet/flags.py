@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -98,7 +98,7 @@ def _without_fragments(words: list[Word]) -> list[Word]:
     return whole
 
 
-def features_of(words: Sequence[str]) -> Features:
+def features_of(words: Collection[str]) -> Features:
     known = _vocabulary()
     # `rtm_` and `rtm...` are pieces of another flag, not more spellings of `rtm`.
     others = [word for word in words if word not in known and not re.search(r"^_|_$|\.\.", word)]
@@ -126,7 +126,7 @@ def features_in(text: str) -> Features:
     denied = denied_words(text)
     if len(words) <= _MOST_TYPED_WORDS and present == text:
         _refuse_misspelt([w for w in words if w not in MARKS and not w.startswith("no-")])
-    features = features_of(words) - features_of(list(denied))
+    features = features_of(words) - features_of(denied)
     if not features:
         raise ArchflagsError(
             "there is no x86-64 feature among these flags",

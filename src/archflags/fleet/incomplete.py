@@ -6,11 +6,10 @@ if no hypervisor shows and any partial list bears the name out.
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import lru_cache
 
 from archflags.catalog.cpu import Cpu
-from archflags.catalog.lookup import cpu_named
+from archflags.catalog.lookup import find_cpu
 from archflags.catalog.microarchs import changed, shared_by
 from archflags.errors import ArchflagsError
 from archflags.fleet.cpu_fields import CpuFields, one_line
@@ -96,8 +95,5 @@ def _skipped_rungs(paste: Paste) -> list[str]:
 @lru_cache(maxsize=1024)
 def _reading(name: tuple[str, ...]) -> Cpu | None:
     """What a model name means. If it was wrapped, a break may or may not stand for a space."""
-    cpus = []
-    for reading in ("".join(name), " ".join(name)):
-        with suppress(ArchflagsError):
-            cpus.append(cpu_named(reading))
+    cpus = [cpu for gap in ("", " ") if (cpu := find_cpu(gap.join(name)))]
     return shared_by(cpus)._replace(virtual=any(cpu.virtual for cpu in cpus)) if cpus else None

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from archflags.catalog.cpu import Cpu
-from archflags.catalog.lookup import cpu_named
-from archflags.errors import ArchflagsError
+from archflags.catalog.lookup import find_cpu
 from archflags.fleet.denials import denied_words
 from archflags.fleet.flag_lists import reads_only_leaf_1
 from archflags.fleet.flags import features_of, words_of
@@ -72,12 +70,12 @@ def _flag_words(text: str) -> Iterator[str]:
 def read_paste(text: str) -> Paste:
     denied = denied_words(text)
     words = frozenset(_flag_words(text)) - denied
-    absent = features_of(list(denied))
-    shown = features_of(list(words)) - absent if "sse2" in words else frozenset()
+    absent = features_of(denied)
+    shown = features_of(words) - absent if "sse2" in words else frozenset()
     return Paste(words, shown, absent, shows_hypervisor(text, denied))
 
 
-def shows_hypervisor(text: str, denied: set[str]) -> bool:
+def shows_hypervisor(text: str, denied: Collection[str] = ()) -> bool:
     return any(word.lower() not in denied for word in re.findall(_HYPERVISORS, text))
 
 
@@ -85,9 +83,8 @@ def _meaning(candidate: str) -> tuple[str, Cpu] | None:
     """In a table, other columns follow the name."""
     in_column = re.split(r"(?<=hz)\s|(?<=\w\w\w\d)\s\s(?!\s*(?:v\d|@))", candidate, flags=re.I)[0]
     for name in (candidate, in_column, re.split(r"(?<=[a-z])\s\s\s*(?=\S+(?:\s|$))", in_column)[0]):
-        with suppress(ArchflagsError):
-            if re.search(r"\d|kvm", name, re.I):
-                return name, cpu_named(name)
+        if re.search(r"\d|kvm", name, re.I) and (cpu := find_cpu(name)):
+            return name, cpu
     return None
 
 

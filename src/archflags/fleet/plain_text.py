@@ -1,11 +1,13 @@
-"""From a capture as it was saved or pasted to plain `label: value` lines."""
+"""From a tool's output, as it was saved or pasted, to plain text."""
 
 from __future__ import annotations
 
+import os
 import re
+from pathlib import Path
 
 from archflags.errors import ArchflagsError
-from archflags.files import MIB
+from archflags.files import MIB, read_bytes
 
 TEXT_LIMIT = 2 * MIB
 
@@ -15,7 +17,24 @@ _JSON_FIELD = (
 )
 
 
+def read_saved(path: Path, limit: int) -> bytes:
+    # A FIFO would block, and a device may never end.
+    if not os.path.isfile(path) and os.path.exists(path):
+        raise ArchflagsError("it is not a regular file", "Save the output in a file.", path)
+    return read_bytes(path, limit)
+
+
+def tidied(text: str) -> str:
+    """With Unix line ends, plain spaces and none of a terminal's colours."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\x1b" in text:
+        text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text)
+    return text.replace("\N{NO-BREAK SPACE}", " ")
+
+
 def plain_text(data: bytes) -> str:
+    """A capture as `label: value` lines."""
     data = without_repeated_cores(data)
     if b"\0" in data:
         raise ArchflagsError("it is not UTF-8 text", "Save it as UTF-8, not as UTF-16.")
@@ -25,11 +44,7 @@ def plain_text(data: bytes) -> str:
             "Capture the host with `archflags probe`.",
         )
     # Only translated labels are not ASCII, and nothing depends on them.
-    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
-    if not text.isascii():
-        text = text.replace("\N{FULLWIDTH COLON}", ":").replace("\N{NO-BREAK SPACE}", " ")
-    if "\x1b" in text:
-        text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text)
+    text = tidied(data.decode("utf-8-sig", "replace")).replace("\N{FULLWIDTH COLON}", ":")
     if ">" in text:
         text = re.sub(r"(?m)^ ?>(?: ?>)* ?", "", text)
     if '"field"' in text:

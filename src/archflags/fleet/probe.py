@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
 from archflags.fleet.model import Runtime
-from archflags.templating import render
+from archflags.templating import fill
 
 VERSION = 1
 FIRST_LABEL = "archflags capture"
@@ -71,4 +71,4 @@ def _libraries(listed: str) -> frozenset[str]:
 
 
 def probe_script() -> str:
-    return render("probe.sh", first_label=FIRST_LABEL, version=VERSION, last_line=LAST_LINE)
+    return fill("probe.sh", first_label=FIRST_LABEL, version=str(VERSION), last_line=LAST_LINE)

@@ -6,14 +6,13 @@ Results are cached, so that a large fleet costs little more than its few kinds o
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import cache
 from typing import NamedTuple, TypeVar
 
 from archflags.catalog import guests
 from archflags.catalog.architectures import OtherArchitectureError
 from archflags.catalog.cpu import Cpu, Identity
-from archflags.catalog.lookup import cpu_named
+from archflags.catalog.lookup import cpu_named, find_cpu
 from archflags.errors import ArchflagsError
 from archflags.fleet.model import Host, SetAside
 from archflags.isa.features import Features, in_table_order, usable
@@ -57,12 +56,12 @@ def placed(record: HostRecord) -> Host | SetAside:
     try:
         if record.architecture:
             return SetAside(name, record.architecture, record.count)
-        return host_of(record)
+        return _host_of(record)
     except OtherArchitectureError as error:
         return SetAside(name, error.architecture, record.count)
 
 
-def host_of(record: HostRecord) -> Host:
+def _host_of(record: HostRecord) -> Host:
     host = _by_flags(record) or _by_names(record)
     host = host._replace(name=record.name or host.name, count=record.count)
     if record.without:
@@ -184,8 +183,7 @@ def _of_flags(line: str) -> Host:
 
 def _labelled(host: Host, cpu: str) -> Host:
     """A host whose flags were seen. Its CPU's name only adds to the description."""
-    with suppress(ArchflagsError):
-        named = _of_cpu(cpu)
+    if named := find_cpu(cpu):
         identity = named.identity if host.identity == Identity() else host.identity
         host = host._replace(identity=identity, hardware=None if named.virtual else named.features)
     return host._replace(name=host.name or cpu, described=f"{cpu}, by its flags")

@@ -88,7 +88,7 @@ def _exclusions(plan: Plan) -> list[str]:
             number = counted(len(exclusion.names), "node")
             lines += _sentence(f"{number}: see limiting_nodes.{tool} in --format json")
         else:
-            lines.append(f"  {exclusion.command}")
+            lines.append(f"  {shortened(exclusion.command, _LONGEST_COMMAND)}")
     return lines
 
 

@@ -84,7 +84,7 @@ def _crash(fault: Fault, result: Result, fleet: Fleet) -> Iterator[str]:
     elif not fault.features:
         yield "It belongs to no feature that archflags knows, and may be data that was run as code."
     else:
-        lacking = shortened_list(host.name for host in fleet.lacking(fault.features))
+        lacking = shortened_list(shortened(host.name, 60) for host in fleet.lacking(fault.features))
         yield f"Needs: {listed(fault.features)}. Hosts that lack it: {lacking}"
         rebuild = shlex.join(["archflags", "exec", str(fleet.path), "--"])
         yield (

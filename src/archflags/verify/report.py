@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from archflags.fleet.model import Fleet
-from archflags.text import columns, shortened_list
+from archflags.text import columns, shortened, shortened_list
 from archflags.verify.explain import listed, reasons, summary, tier_names
 from archflags.verify.outcome import Outcome, Result
 from archflags.verify.traps import Fault
@@ -75,7 +75,7 @@ def as_lines(results: Sequence[Result], fleet: Fleet, *, all_output: bool) -> It
 
 
 def _names(result: Result) -> str:
-    return shortened_list((host.name for host in result.hosts), 3)
+    return shortened_list((shortened(host.name, 60) for host in result.hosts), 3)
 
 
 def _output(result: Result) -> str:

@@ -99,3 +99,9 @@ def test_a_host_that_the_facts_leave_open_is_named(tmp_path, result, why):
     write(tmp_path, {"good": json.dumps(facts()), "db.example": json.dumps(result)})
     with pytest.raises(ArchflagsError, match=f"\n  db.example: .*{why}"):
         load_fleet(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["msg-1", "processor3", "ansible_controller"])
+def test_a_hosts_name_may_start_as_a_facts_does(tmp_path, name):
+    facts = {"ansible_processor": ["Intel Xeon Gold 5320"], "ansible_virtualization_role": "host"}
+    assert levels(listed(tmp_path, {name: facts})) == {name: 4}

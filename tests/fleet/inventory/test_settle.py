@@ -149,3 +149,10 @@ def test_a_fleet_without_inventories_loads_no_reader(tmp_path):
     code = "import sys, archflags; archflags.resolve(sys.argv[1]); print(*sys.modules)"
     modules = run(sys.executable, "-c", code, fleet_file(tmp_path, "hosts: [skylake]")).stdout
     assert "archflags.fleet.load" in modules and "inventory" not in modules
+
+
+def test_a_listed_name_cannot_steer_the_terminal(tmp_path):
+    kinds = {"\x1b[2J\ud800": "m1.large", "new": "c5.large"}
+    listed(tmp_path, [{"InstanceId": name, "InstanceType": kind} for name, kind in kinds.items()])
+    report = archflags("resolve", tmp_path / "fleet.yaml").stdout
+    assert "--instance-ids" in report and "\x1b" not in report

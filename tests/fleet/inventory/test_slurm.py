@@ -194,3 +194,20 @@ def test_json(tmp_path):
 def test_errors(tmp_path, text, cause):
     with pytest.raises(ArchflagsError, match=cause):
         listed(tmp_path, text)
+
+
+def test_spaces_may_stand_around_an_equals_sign(tmp_path):
+    conf = """NodeName = DEFAULT Features=icelake-server
+NodeName=new
+NodeName = old Features = nehalem
+NodeName=mid Comment= Features= haswell
+"""
+    assert levels(listed(tmp_path, conf)) == {"new": 4, "old": 2, "mid": 3}
+
+
+def test_no_node_is_passed_over(tmp_path):
+    with pytest.raises(ArchflagsError, match="listing:2: NodeName has no value"):
+        listed(tmp_path, "NodeName=a Features=haswell\nNodeName= Features=nehalem\n")
+    write(tmp_path, {f"{number}.conf": f"Include {number + 1}.conf\n" for number in range(300)})
+    with pytest.raises(ArchflagsError, match="includes over 200 files"):
+        listed(tmp_path, "NodeName=a Features=haswell\nInclude 0.conf\n")

@@ -71,3 +71,14 @@ def test_errors_name_the_line(tmp_path, row, why):
 def test_a_column_of_unknown_names_is_refused_before_its_end(tmp_path):
     with pytest.raises(ArchflagsError, match="at least 201 hosts"):
         listed(tmp_path, "cpu\n" + "".join(f"SN{number}\n" for number in range(5000)))
+
+
+@pytest.mark.parametrize("first", ["host,cpu\nold,core2\n", "CPU\ncore2\n"])
+def test_no_table_of_joined_sheets_is_taken_for_a_title(tmp_path, first):
+    sheet = f"{first}\nOS,Processor,Host name\nrocky 9,skylake,new\n"
+    assert sorted(levels(listed(tmp_path, sheet)).values()) == [1, 3]
+
+
+def test_what_a_row_says_is_absent_lowers_its_model(tmp_path):
+    sheet = 'name,cpu,flags,without\na,haswell,no avx2,\nb,haswell,,"aes, avx"\nc,haswell,,\n'
+    assert levels(listed(tmp_path, sheet, "  without: [rdrnd]")) == {"a": 2, "b": 2, "c": 3}

@@ -6,25 +6,29 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from archflags.catalog.architectures import other_architecture
 from archflags.catalog.instances import find_instance
-from archflags.catalog.lookup import cpu_named
+from archflags.catalog.lookup import find_cpu
 from archflags.errors import ArchflagsError
 from archflags.fleet.inventory.structured import Document, at, list_at, text_at
 from archflags.fleet.pasted import shows_hypervisor
 from archflags.fleet.records import HostRecord
 
-# That of `setup`, and those of `debug`.
+# The keys below which the `setup` module and the `debug` module put the facts.
 _WRAPPERS = ("ansible_facts", "msg", "hostvars[inventory_hostname]")
 
 
 def _is_one_host(value: Any) -> bool:
+    """Otherwise its keys are the names of hosts, which may be `msg-1` or `ansible_controller`."""
     signs = ("ansible_", "discovered_interpreter", "processor", "unreachable", "__payload__", "msg")
-    return isinstance(value, dict) and any(key.startswith(signs) for key in value)
+    pairs = value.items() if isinstance(value, dict) else ()
+    return any(
+        key in _WRAPPERS or (key.startswith(signs) and not isinstance(below, dict))
+        for key, below in pairs
+    )
 
 
 def _by_host(name: str | None, document: Any, path: Path) -> Iterator[tuple[str, Any]]:
@@ -59,7 +63,7 @@ def _is_bare_metal(facts: dict[str, Any]) -> bool:
     return (
         text_at(facts, "virtualization_role") in ("host", "NA")
         and not list_at(facts, "virtualization_tech_guest")
-        and not shows_hypervisor(maker, set())
+        and not shows_hypervisor(maker)
     )
 
 
@@ -70,13 +74,6 @@ def _instance(facts: dict[str, Any]) -> str | None:
     with suppress(ArchflagsError):
         return f"aws/{kind}" if kind and find_instance(f"aws/{kind}") else None
     return None
-
-
-@lru_cache(maxsize=1024)
-def _is_a_guests_name(model: str) -> bool:
-    with suppress(ArchflagsError):
-        return cpu_named(model).virtual
-    return False
 
 
 def _record(name: str, result: Any) -> HostRecord:
@@ -106,7 +103,8 @@ def _record(name: str, result: Any) -> HostRecord:
         return record._replace(doubt=f"Ansible {cause}")
     if len(models) > 1:
         return record._replace(doubt="the facts have no flags, and name several CPU models")
-    if not _is_bare_metal(facts) or _is_a_guests_name(models[0]):
+    named = find_cpu(models[0])
+    if not _is_bare_metal(facts) or (named and named.virtual):
         why = "the facts have no flags and do not show bare metal, and a guest may have less than"
         return record._replace(doubt=f"{why} {models[0]!r}")
     return record._replace(cpu=models[0])

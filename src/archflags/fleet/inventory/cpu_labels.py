@@ -96,7 +96,7 @@ def _host(
 
 
 def _by_kubevirt(flags: set[str], guests: set[str]) -> Features:
-    features = features_of(list(flags))
+    features = features_of(flags)
     # Old versions leave out what a Penryn has. A node has all of any guest model that it runs.
     for guest in () if "sse2" in flags else guests:
         with suppress(ArchflagsError):

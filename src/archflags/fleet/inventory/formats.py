@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
-from archflags.files import read_bytes
 from archflags.fleet.model import MOST_INVENTORY_BYTES, check_number_of_hosts
+from archflags.fleet.plain_text import read_saved, tidied
 from archflags.fleet.records import HostRecord
 from archflags.isa.features import Features
 
@@ -22,7 +21,7 @@ _FORMATS = (
     "One host's lscpu goes under `capture:`."
 )
 # Enough to hold a prompt, a title and the first signs of any format.
-_HEAD = 256 * 1024
+HEAD = 256 * 1024
 
 
 class Listing(NamedTuple):
@@ -37,7 +36,7 @@ class Listing(NamedTuple):
 
 
 def _records(text: str, files: list[Path]) -> tuple[str, Iterable[HostRecord]] | None:
-    head = text[:_HEAD]
+    head = text[:HEAD]
     if re.search(r"(?m)^[ \t]*(<\?xml.*\?>)?<(capabilities|domainCapabilities)\b", head):
         from archflags.fleet.inventory import libvirt
 
@@ -49,7 +48,7 @@ def _records(text: str, files: list[Path]) -> tuple[str, Iterable[HostRecord]] |
             return found
     from archflags.fleet.inventory import sinfo, slurm, spreadsheet
 
-    if re.search(r"(?im)^[ \t]*(NodeName|ClusterName|SlurmctldHost|ControlMachine)=", head):
+    if re.search(r"(?im)^[ \t]*(NodeName|ClusterName|SlurmctldHost|ControlMachine)[ \t]*=", head):
         return "slurm", slurm.defined_nodes(text, files)
     # sinfo can print separators too, but no sheet has its heading for features.
     is_sinfo = re.search(r"AVAIL_FE|NODELIST.{0,200}FEATURES", head)
@@ -61,14 +60,8 @@ def _records(text: str, files: list[Path]) -> tuple[str, Iterable[HostRecord]] |
 
 def decoded(data: bytes) -> str:
     """Spreadsheets and PowerShell save UTF-16 too. Only names and notes are ever not ASCII."""
-    text = data.decode(json.detect_encoding(data), "replace")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if "\x1b" in text:
-        text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text)
-    if "```" in text:
-        text = re.sub(r"(?m)^```.*", "", text)
-    return text.replace("\N{NO-BREAK SPACE}", " ")
+    text = tidied(data.decode(json.detect_encoding(data), "replace"))
+    return re.sub(r"(?m)^```.*", "", text) if "```" in text else text
 
 
 def read_listing(path: Path, data: bytes) -> Listing | None:
@@ -91,10 +84,7 @@ def read_listing(path: Path, data: bytes) -> Listing | None:
 
 
 def read_inventory_bytes(path: Path) -> bytes:
-    # A FIFO would block, and a device may never end.
-    if not os.path.isfile(path) and os.path.exists(path):
-        raise ArchflagsError("it is not a regular file", "Save the listing in a file.", path)
-    return read_bytes(path, MOST_INVENTORY_BYTES)
+    return read_saved(path, MOST_INVENTORY_BYTES)
 
 
 def read_inventory(path: Path) -> Listing:

@@ -33,7 +33,7 @@ def _described(record: HostRecord, cpu: ElementTree.Element) -> HostRecord:
     if model is None:
         doubt = f"its model {name!r} is unknown" if name else "libvirt names no model for it"
         return record._replace(doubt=doubt, labels=(name,))
-    removed = features_of(list(policies.keys() - added))
+    removed = features_of(policies.keys() - added)
     features = usable((model.features | features_of(added)) - removed)
     described = f"libvirt's {name}, with its differences" if name else "libvirt's features"
     return record._replace(capture=Host("", features, features, described, identity=model.identity))

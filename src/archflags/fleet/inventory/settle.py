@@ -93,22 +93,31 @@ def _as_listed(record: HostRecord, names: Names) -> Host | SetAside:
     )
 
 
+class _NamePatterns:
+    """The keys of `names:` that stand for several hosts: `n[1-4]` and `gpu-*`."""
+
+    def __init__(self, names: Names) -> None:
+        self._wild = [key for key in names if "*" in key]
+        self._ranges: dict[str, list[str]] = {}
+        for key in names:
+            for host in _range(key):
+                self._ranges.setdefault(host, []).append(key)
+
+    def matching(self, host: str, texts: list[str]) -> list[str]:
+        wild = [key for key in self._wild if any(fnmatchcase(text, key) for text in texts)]
+        return self._ranges.get(host.lower(), []) + wild
+
+
 def _by_other_names(
-    record: HostRecord, names: Names, patterns: list[str]
+    record: HostRecord, names: Names, patterns: _NamePatterns
 ) -> Host | SetAside | None:
     """For a host that its listing leaves open, `names:` matches whatever it is called by."""
     called = (record.name, record.cpu, record.instance, *record.site_words, *record.labels)
     texts = [_key(text) for text in called if text and names]
-    matching = [
-        pattern
-        for pattern in patterns
-        if (record.name or "").lower() in _range(pattern)
-        or ("*" in pattern and any(fnmatchcase(text, pattern) for text in texts))
-    ]
+    matching = patterns.matching(record.name or "", texts)
     return _by_words(record, (), map(names.get, texts + matching))
 
 
-@lru_cache(maxsize=1024)
 def _range(name: str) -> frozenset[str]:
     """The names that an entry's name stands for, in lower case."""
     try:
@@ -167,18 +176,22 @@ class _Settler:
             for name in set(_own_names(record)):
                 self._namesakes.setdefault(name, []).append(index)
         self._listed: set[int] = set()
+        #: The files of one entry share their `names:`.
+        self._patterns: dict[int, _NamePatterns] = {}
         self.unsettled: list[_Unsettled] = []
 
     def unlisted(self) -> list[Host | SetAside]:
         return [host for index, host in enumerate(self._own) if index not in self._listed]
 
     def hosts(self, listing: Listing) -> Iterator[Host | SetAside]:
-        # Failures are not cached where names are looked up, and each searches for near names.
+        # An unknown name costs a search for near ones, so each failure is remembered.
         failures: dict[HostRecord, str] = {}
-        patterns = [key for key in listing.names if not set(key).isdisjoint("*[,")]
+        if id(listing.names) not in self._patterns:
+            self._patterns[id(listing.names)] = _NamePatterns(listing.names)
+        patterns = self._patterns[id(listing.names)]
         for record in listing.records:
             system = listing.os or (record.os and _system(record.os))
-            record = record._replace(os=None, without=listing.without)
+            record = record._replace(os=None, without=record.without | listing.without)
             for host in self._settled(record, listing, patterns, failures):
                 if isinstance(host, Host):
                     host = host._replace(os=host.os or system, listed_by=listing.format)
@@ -190,7 +203,7 @@ class _Settler:
         self,
         record: HostRecord,
         listing: Listing,
-        patterns: list[str],
+        patterns: _NamePatterns,
         failures: dict[HostRecord, str],
     ) -> list[Host | SetAside]:
         if indexes := self._namesakes.get((record.name or "").lower()):

@@ -17,7 +17,9 @@ from archflags.fleet.ranges import names_in
 from archflags.fleet.records import HostRecord
 
 _FEATURE_KEYS = ("availablefeatures", "features", "feature", "activefeatures")
-_MOST_FILES = 1000
+# Slurm allows spaces around `=`. scontrol prints an empty value as nothing, before the next key.
+_PAIR = r'(?<!\S)(\w+)\s*=(?:\s+(?!\w+\s*=))?("[^"]*"|\S*)'
+_MOST_FILES = 200
 
 
 def nodes_of(
@@ -56,7 +58,7 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
     first = 1
     for number, line in enumerate(text.split("\n"), 1):
         line = line.partition("#")[0].strip()
-        starts = re.match(r"(?i)(NodeName|PartitionName|NodeSet|DownNodes)=|include\s", line)
+        starts = re.match(r"(?i)(NodeName|PartitionName|NodeSet|DownNodes)\s*=|include\s", line)
         if starts and lines:
             yield first, " ".join(lines)
         if starts:
@@ -83,26 +85,35 @@ def _definitions(text: str, files: list[Path], defaults: dict[str, str]) -> Iter
     for line, statement in _statements(text):
         if include := re.match(r"(?i)include\s+(\S+)", statement):
             included = _included(include[1], files[0].parent, line)
-            if included not in files and len(files) < _MOST_FILES:
-                files.append(included)
-                try:
-                    yield from _definitions(
-                        decoded(read_inventory_bytes(included)), files, defaults
-                    )
-                except ArchflagsError as error:
-                    raise error.at(included) from None
+            if included not in files:
+                yield from _included_definitions(included, files, defaults)
             continue
         # The first of each key counts, since a Reason or a Comment may hold any text.
-        pairs = re.findall(r'(?<!\S)(\w+)=("[^"]*"|\S*)', statement)
+        pairs = re.findall(_PAIR, statement)
         keys = {key.lower(): value.strip('"') for key, value in reversed(pairs)}
         features = next((keys[key] for key in _FEATURE_KEYS if key in keys), None)
         if keys.get("nodename", "").upper() == "DEFAULT":
             defaults |= {} if features is None else {"features": features}
         elif "nodename" in keys:
+            if not keys["nodename"]:
+                raise ArchflagsError("NodeName has no value", "Name the nodes.", line=line)
             features = defaults.get("features", "") if features is None else features
             where = line if path == files[0] else None
             partitions, machine = keys.get("partitions", ""), keys.get("arch", "")
             yield from nodes_of(keys["nodename"], features, where, partitions, machine)
+
+
+def _included_definitions(
+    path: Path, files: list[Path], defaults: dict[str, str]
+) -> Iterator[HostRecord]:
+    if len(files) > _MOST_FILES:
+        cause = f"it includes over {_MOST_FILES} files"
+        raise ArchflagsError(cause, "Save `scontrol show nodes` instead.", files[0])
+    files.append(path)
+    try:
+        yield from _definitions(decoded(read_inventory_bytes(path)), files, defaults)
+    except ArchflagsError as error:
+        raise error.at(path) from None
 
 
 def defined_nodes(text: str, files: list[Path]) -> Iterator[HostRecord]:

@@ -6,11 +6,15 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from archflags.catalog.architectures import other_architecture
+from archflags.catalog.lookup import find_cpu
 from archflags.catalog.spelling import squash
 from archflags.errors import ArchflagsError
-from archflags.fleet.entry import count_in
+from archflags.fleet.denials import denied_words
+from archflags.fleet.entry import count_in, removable
+from archflags.fleet.flags import features_of
 from archflags.fleet.ranges import names_in
 from archflags.fleet.records import HostRecord
 
@@ -23,6 +27,7 @@ _HEADINGS = {
     "instance": "instancetype machinetype vmsize instance",
     "guest": "guestcpu guestmodel guest evcmode currentevc",
     "flags": "cpuflags flags",
+    "without": "without",
     "count": "count quantity qty nodecount hostcount numberofnodes numberofhosts nodes hosts "
     "machines servers",
     "os": "os operatingsystem osname distribution distro",
@@ -32,6 +37,7 @@ _HEADINGS = {
 _MODEL = r"(cpu|processor)s?(model|type|name|description)+"
 _EVIDENCE = ("cpu", "instance", "guest", "flags")
 _BLANKS = ("", "-", "n/a", "na", "#n/a", "none", "null")
+_SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
 
 
@@ -58,9 +64,10 @@ def _hosts(cells: dict[str, str], line: int) -> Iterator[HostRecord]:
         cells["name"] = cells.pop("count")
     if "instance" in cells and cells.get("cpu", "").isdigit():
         del cells["cpu"]
-    # Beside a model, a column of flags may only note a few, such as `avx512`.
+    without = frozenset(map(removable, cells.get("without", "").replace(",", " ").split()))
+    # Beside a name, a column of flags may only note a few, such as `avx512` or `no avx2`.
     if "cpu" in cells and "sse2" not in cells.get("flags", "").lower():
-        cells.pop("flags", None)
+        without |= features_of(denied_words(cells.pop("flags", "")))
     name = cells.get("name") or f"line-{line}"
     names = names_in(name) if re.fullmatch(r"[^\s]*\[[\d,-]+\]\S*", name) else [name]
     count = _count(cells["count"]) if "count" in cells else 1
@@ -70,6 +77,7 @@ def _hosts(cells: dict[str, str], line: int) -> Iterator[HostRecord]:
         instance=cells.get("instance"),
         guest=cells.get("guest"),
         flags=cells.get("flags"),
+        without=without,
         count=count if len(names) == 1 else 1,
         os=release.strip() or None,
         architecture=other_architecture(cells.get("architecture", "")),
@@ -101,7 +109,9 @@ def _rows(text: str, separator: str, heading_line: int) -> Iterator[HostRecord]:
                 field: " ".join(row[i].split()) for field, i in columns.items() if i < len(row)
             }
             cells = {field: cell for field, cell in cells.items() if cell.lower() not in _BLANKS}
-            if row != headings and not _is_no_host(row, cells):
+            if _starts_a_table(row, cells):
+                headings, columns = row, _columns(row)
+            elif row != headings and not _is_no_host(row, cells):
                 if any(map(str.strip, row[len(headings) :])):
                     cause = "this row has more cells than there are headings"
                     raise ArchflagsError(cause, f"Quote a cell that has {separator!r} in it.")
@@ -114,19 +124,34 @@ def _rows(text: str, separator: str, heading_line: int) -> Iterator[HostRecord]:
         raise
 
 
+def _starts_a_table(row: list[str], cells: dict[str, str]) -> bool:
+    """Sheets that were joined have headings each. A digit shows at once that a row is none."""
+    columns = {} if re.search(r"\d", "".join(cells.values())) else _columns(row)
+    return len(columns) > 1 and not columns.keys().isdisjoint(_EVIDENCE)
+
+
+def _heading_line(lines: list[str]) -> tuple[int, str] | None:
+    """The index and the separator of the first line that heads a table of hosts."""
+    lone = None
+    for index, (line, below) in enumerate(pairwise([*lines[:_MOST_TITLE_LINES], ""])):
+        if len(line) >= 50_000 or re.search(r"\0|\t:|:\s*$", line):
+            continue
+        read = {
+            mark: _columns(next(csv.reader([line], delimiter=mark), [])) for mark in _SEPARATORS
+        }
+        separator = max(read, key=lambda mark: len(read[mark]))
+        if not read[separator].keys().isdisjoint(_EVIDENCE):
+            # A lone heading such as `Processors` may be a title, unless a CPU stands below it.
+            if len(read[separator]) > 1 or find_cpu(below.strip(f' "{_SEPARATORS}')):
+                return index, separator
+            lone = lone or (index, separator)
+    return lone
+
+
 def records(text: str) -> Iterator[HostRecord] | None:
     """None if no line near the top has the heading of a CPU or an instance."""
     lines = text.split("\n", _MOST_TITLE_LINES)
-    candidates = [
-        (-len(columns), index, separator)
-        for index, line in enumerate(lines[:_MOST_TITLE_LINES])
-        for separator in ",;\t|"
-        if len(line) < 50_000 and not re.search(r"\0|\t:|:\s*$", line)
-        for columns in [_columns(next(csv.reader([line], delimiter=separator), []))]
-        if not columns.keys().isdisjoint(_EVIDENCE)
-    ]
-    if not candidates:
+    if not (found := _heading_line(lines)):
         return None
-    # A title may be a lone word such as `Processors`, so the line with most headings counts.
-    _, index, separator = min(candidates, key=lambda candidate: candidate[:2])
+    index, separator = found
     return _rows("\n".join(lines[index:]), separator, index + 1)

@@ -11,6 +11,7 @@ from typing import Any
 
 from archflags.errors import ArchflagsError
 from archflags.fleet.document import Node, parse_all
+from archflags.fleet.inventory.formats import HEAD
 from archflags.fleet.records import HostRecord
 
 # Each reader, and a key that only its tool prints.
@@ -21,7 +22,6 @@ _SIGNS = {
     "ec2": r"\b(Reservations|InstanceType)\"?:",
     "slurm": r"\"(nodes|sinfo)\": ?\[",
 }
-_HEAD = 256 * 1024
 # Where a value starts a line, or follows Ansible's `host | SUCCESS =>` or `ok: [host] =>`.
 _JSON_START = (
     r"(?m)^[ \t]*(?:(\S+) \| \w+!? [=>]> |\w+: \[([^\]\n]+)\](?:: \w+!)? => )?"
@@ -79,7 +79,7 @@ def _yaml_documents(text: str, tool: str) -> list[Document]:
     text = re.sub(r"\A\s*[^\n]{0,200}[$#%>] (?:kubectl|oc|aws|cat) .*\n", "\n", text)
     if tool == "kubernetes":
         # kubectl prints a list's `kind` after its items.
-        if "\nitems:" in text and "\nkind:" not in f"\n{text[:_HEAD]}{text[-_HEAD:]}":
+        if "\nitems:" in text and "\nkind:" not in f"\n{text[:HEAD]}{text[-HEAD:]}":
             raise ArchflagsError("it is cut short, so nodes may be missing", "Save it again.")
         text = re.sub(_BULKY_BLOCK, lambda block: "\n" * block[0].count("\n"), text)
         # As one string, a node's hundred labels cost the parser one step.
@@ -88,7 +88,7 @@ def _yaml_documents(text: str, tool: str) -> list[Document]:
 
 
 def structured_records(text: str, path: Path) -> tuple[str, Iterable[HostRecord]] | None:
-    head = text[:_HEAD]
+    head = text[:HEAD]
     signs = {tool: re.search(sign, head) for tool, sign in _SIGNS.items()}
     found = sorted((sign.start(), tool) for tool, sign in signs.items() if sign)
     if not found:
