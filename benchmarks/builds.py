@@ -1,15 +1,18 @@
-"""What the launcher, `exec` and the CMake bridge add to a build."""
+"""What the launcher, `exec` and the CMake bridge add to a build. Arguments choose projects."""
 
 import os
-import subprocess
 import sys
-import tarfile
 
 from archflags.launcher.environment import build_environment
 from archflags.plan.resolve import load_plan
+from benchmarks.build_projects import PROJECTS, Project
+from benchmarks.build_trees import fresh_copy
 from benchmarks.common import ARCHFLAGS, SCRIPTS, measure, print_table, race, workspace
 
 FLEET = "hosts:\n- core2\n- Hygon C86 7285\n- icelake-server\n"
+ROUNDS = 2
+# One larger build joins the others. None sets -march, so the compilers do the same work both ways.
+REAL = PROJECTS | {"zstd": Project("libzstd", "Make, C and assembly", "make zstd-release", "", "")}
 # It answers queries as GCC does and compiles nothing, so that only the shim is timed.
 IDLE_COMPILER = '#!/bin/sh\n[ "$1" = -E ] || [ "$2" = -E ] && exec /usr/bin/gcc "$@"\nexit 0\n'
 
@@ -59,39 +62,35 @@ def tiny_build(folder, fleet):
     print_table("One empty program, compiled and checked", ("Build", "ms"), rows)
 
 
-def real_build(folder, fleet):
-    """Brotli's C library: some thirty short compiles, by CMake and Ninja."""
-    source = folder / "Brotli-1.1.0"
-    if not source.exists():
-        fetch = ["download", "-q", "--no-deps", "--no-binary", "brotli", "brotli==1.1.0"]
-        subprocess.run([sys.executable, "-m", "pip", *fetch, "-d", folder], check=True)
-        with tarfile.open(next(folder.glob("[Bb]rotli*.tar.gz"))) as sdist:
-            sdist.extractall(folder, filter="data")
-    (source / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.18)\nproject(brotli C)\n"
-        "file(GLOB sources c/common/*.c c/dec/*.c c/enc/*.c)\n"
-        "include_directories(c/include)\nadd_library(brotli SHARED ${sources})\n"
-    )
-    # Both get the same flags in the end, so the compiler does the same work.
-    ways = {"plain": ([], "x86-64"), "exec": ([ARCHFLAGS, "exec", fleet, "--"], "native")}
-    builds = {}
-    for name, (prefix, march) in ways.items():
-        options = ["-S", source, "-B", folder / name, f"-DCMAKE_C_FLAGS=-O2 -march={march}"]
-        measure([*prefix, "cmake", "--fresh", "-G", "Ninja", *options])
-        builds[name] = [*prefix, "cmake", "--build", folder / name, "--clean-first", "-j1"]
-    best = race(builds, rounds=3, cwd=source)
-    rows = [
-        (name, f"{cost.seconds:.2f}", f"{cost.seconds / best['plain'].seconds:.3f}")
-        for name, cost in best.items()
-    ]
-    print_table("Building Brotli 1.1.0 at -O2, one job", ("Build", "Seconds", "Times plain"), rows)
+def real_build(project, folder, fleet):
+    """The best clean build, configuring included, without and with `exec`."""
+    command = ["sh", "-c", project.command]
+    ways = {"plain": command, "exec": [ARCHFLAGS, "exec", fleet, "--", *command]}
+    costs = {name: [] for name in ways}
+    for _ in range(ROUNDS):
+        for name, words in ways.items():
+            source = fresh_copy(project, folder / "source")
+            places = {"DESTDIR": f"{source}/installed", "GOCACHE": f"{source}/.go-cache"}
+            costs[name].append(measure(words, cwd=source, env=os.environ | places))
+    return [min(own) for own in costs.values()]
+
+
+def real_builds(folder, fleet):
+    def row(name):
+        plain, held = real_build(REAL[name], folder, fleet)
+        ratios = held.seconds / plain.seconds, held.cpu_seconds / plain.cpu_seconds
+        cells = plain.seconds, held.seconds - plain.seconds, *ratios
+        return name, REAL[name].kind, *(f"{cell:.2f}" for cell in cells)
+
+    header = "Project", "Kind", "Plain, s", "Added, s", "Times plain", "By CPU time"
+    print_table("Real builds under `exec`", header, map(row, sys.argv[1:] or REAL))
 
 
 def main():
     folder = workspace("builds")
     fleet = folder / "fleet.yaml"
     fleet.write_text(FLEET)
-    for benchmark in (shim_cost, bridge_cost, tiny_build, real_build):
+    for benchmark in (shim_cost, bridge_cost, tiny_build, real_builds):
         benchmark(folder, fleet)
 
 

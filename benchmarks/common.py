@@ -1,5 +1,6 @@
 """Timing and printing that the benchmarks share."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -56,5 +57,5 @@ def workspace(name) -> Path:
 
 def print_table(title, header, rows):
     print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
