@@ -6,8 +6,8 @@ from pathlib import Path
 from archflags.fleet.capture import read_capture
 
 AREAS = (
-    *("resolve", "names", "builds", "hooks", "dispatch", "build_trees", "wheel", "tune"),
-    *("audit", "images", "verify"),
+    *("resolve", "names", "builds", "interfaces", "hooks", "dispatch", "build_trees"),
+    *("wheel", "tune", "audit", "images", "verify"),
 )
 
 areas = sys.argv[1:] or AREAS
