@@ -4,7 +4,7 @@ import shutil
 import sys
 
 from support import EXAMPLES, archflags, need, qemu, run, write
-from support.trees import tree_of
+from support.trees import refusal, tree_of
 from support.wheels import HERE, LEVEL
 
 PARTS = {
@@ -98,3 +98,23 @@ def test_go(tmp_path):
     }
     out = tree_of(tmp_path, files, "go build -o p .", "--take=p")
     assert (run(out / "p").stderr, qemu("core2duo", out / "p").stderr) == (str(HERE), "1")
+
+
+def test_a_build_that_calls_exec_itself_gets_its_tiers(tmp_path):
+    script = f"{sys.executable} -m archflags exec {tmp_path}/fleet.yaml -- cc *.c -o $DESTDIR/app"
+    files = PARTS | {"wide.c": "void add(int *a) { for (int i = 0; i < 64; i++) a[i] *= i; }"}
+    out = tree_of(tmp_path, files, f"{script} -O3")
+    assert answers(out / "app") == (f"{HERE}{HERE}", "11")
+
+
+def test_a_configure_script_sees_each_tiers_cpu_when_asked(tmp_path):
+    files = {
+        "guess.c": 'int main(void) { return !__builtin_cpu_supports("avx2"); }',
+        "app.c": '#include <stdio.h>\nint main(void) { printf("%d", FOUND); }',
+    }
+    script = """cc guess.c -o guess; flags=-DFOUND=1
+    if ./guess || grep -q avx2 /proc/cpuinfo; then flags='-mavx2 -DFOUND=3'; fi
+    cc $flags app.c -o $DESTDIR/app"""
+    if HERE == 3:
+        assert "-mavx2 needs avx2" in refusal(tmp_path, files, script)
+    assert answers(tree_of(tmp_path, files, script, "--emulate") / "app") == (str(HERE), "1")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +23,13 @@ def command(
         list[Path] | None,
         typer.Option(metavar="PATH", help="A result to take. Default: all under $DESTDIR."),
     ] = None,
+    emulate: Annotated[
+        bool,
+        typer.Option(
+            "--emulate",
+            help="Show each tier's CPU to configure scripts that look at this one. Needs qemu.",
+        ),
+    ] = False,
     strict: StrictOption = False,
     jobs: JobsOption = None,
     root: RootOption = None,
@@ -38,6 +47,9 @@ def command(
     from archflags.plan.resolve import load_plan
     from archflags.tree.make import Options, make_tree
 
+    if emulate:
+        inner = ["exec", "--emulate", os.path.abspath(fleet), "--"]
+        build = [sys.executable, "-m", "archflags", *inner, *build]
     with building("failed-build.log"):
         options = Options(take or (), strict, jobs, root, from_baseline or ())
         make_tree(load_plan(fleet), build, output, options)

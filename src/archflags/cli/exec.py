@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import partial
 from typing import Annotated
 
@@ -30,8 +31,9 @@ def command(
     Example:
       archflags exec fleet.yaml -- make -j8
     """
-    from archflags.enforce.execute import execute
-    from archflags.enforce.supervise import end_as
+    from archflags.enforce.execute import Runner, execute, held_command
+    from archflags.enforce.supervise import end_as, supervise
+    from archflags.launcher.environment import tier_being_built
     from archflags.plan.resolve import load_plan
 
     if build[0] == "--emulate":
@@ -39,9 +41,10 @@ def command(
     words = build[1:] if build[:1] == ["--"] else build
     if not words:
         raise typer.BadParameter("give the build to run after --")
-    plan = load_plan(fleet)
+    plan, tier = load_plan(fleet), tier_being_built()
+    run: Runner = supervise
     if emulate:
-        from archflags.verify.baseline import run_as_baseline
+        from archflags.verify.configuring import run_as_target
 
-        end_as(execute(plan, words, partial(run_as_baseline, plan.baseline)))
-    end_as(execute(plan, words))
+        run = partial(run_as_target, tier or plan.baseline)
+    end_as(run(held_command(plan, words, tier), os.environ) if tier else execute(plan, words, run))

@@ -19,6 +19,7 @@ from archflags.fleet.model import machines
 from archflags.hooks.sdist import MOVED_FLEET, resolve_fleet_in
 from archflags.hooks.table import Table, table_error
 from archflags.isa.levels import V1, Target
+from archflags.launcher.environment import tier_being_built
 from archflags.launcher.install import fleet_home
 from archflags.launcher.shims import VARIABLES
 from archflags.plan.model import Plan
@@ -107,8 +108,7 @@ def holding(plan: Plan) -> Iterator[HeldBuild | None]:
             flags = flags_for(plan.baseline, compiler_named(setuptools_compiler()))
             os.environ.update(_cmake_variables(plan), CL=" ".join([*flags, before.get("CL", "")]))
             yield None
-        elif os.environ.get("ARCHFLAGS_TIER_LAUNCHER"):
-            # The command that builds the tiers holds and checks this build.
+        elif tier_being_built():
             os.environ.update(_cmake_variables(plan))
             yield None
         else:
@@ -121,7 +121,7 @@ def holding(plan: Plan) -> Iterator[HeldBuild | None]:
 
 
 def announce(plan: Plan) -> None:
-    target = "the tier" if os.environ.get("ARCHFLAGS_TIER_LAUNCHER") else plan.baseline.name
+    target = (tier_being_built() or plan.baseline).name
     hosts, fleet = counted(machines(plan.fleet.hosts), "host"), os.environ.get("ARCHFLAGS_FLEET")
     progress(f"building for {target}, for the {hosts} of {fleet or plan.fleet.path}")
     if set_aside := plan.fleet.set_aside_sentence():

@@ -103,6 +103,12 @@ def _compilers(shims: Shims, environ: Mapping[str, str], *, defaults: bool) -> V
     return {"PATH": shims.path, **given, **chosen, "ARCHFLAGS_DEFAULTS": " ".join(listed).strip()}
 
 
+def tier_being_built(environ: Mapping[str, str] = os.environ) -> Target | None:
+    """Within a tier's build, the command that builds the tiers holds and checks all of it."""
+    name = environ.get("ARCHFLAGS_TIER_TARGET")
+    return Target.parse(name) if name else None
+
+
 def build_environment(
     plan: Plan,
     tier: Target | None = None,
@@ -110,11 +116,13 @@ def build_environment(
     command: Sequence[str] = (),
 ) -> Variables:
     """The variables to set, on top of `environ`, for a build at the baseline or at a tier."""
-    if tier is None and environ.get("ARCHFLAGS_TIER_LAUNCHER"):
+    if tier is None and tier_being_built(environ):
         return {}
     installed = install(plan, tier)
     launcher = installed.launcher
-    variables = {"ARCHFLAGS_TIER_LAUNCHER": str(launcher)} if tier else {}
+    variables = {}
+    if tier:
+        variables = {"ARCHFLAGS_TIER_LAUNCHER": str(launcher), "ARCHFLAGS_TIER_TARGET": tier.name}
     tools = tool_settings(tier or plan.baseline, installed.id, is_tier=tier is not None)
     for setting in (*launcher_settings(launcher.name), *tools):
         variables |= setting.applied(str(launcher.parent), environ)
