@@ -49,10 +49,11 @@ def command(
     """
     from archflags.fleet.load import load_fleet
     from archflags.verify import report
+    from archflags.verify.input import shared_input
     from archflags.verify.launch import Command, without_forcing
     from archflags.verify.outcome import Outcome, strictly
     from archflags.verify.qemu import find_qemu
-    from archflags.verify.runs import distinct_cpus, run_as_each, shared_input
+    from archflags.verify.runs import distinct_cpus, run_as_each
 
     if not 0 < timeout <= _LONGEST_TIMEOUT:
         hint = f"Give seconds: more than 0, and at most {_LONGEST_TIMEOUT}."
@@ -68,7 +69,7 @@ def command(
         )
     groups = distinct_cpus(fleet)
     progress(f"running as {counted(len(groups), 'distinct CPU')}")
-    to_run = Command(arguments, environment, timeout, shared_input(timeout))
+    to_run = Command(arguments, environment, timeout, shared_input())
     results = run_as_each(groups, to_run, qemu, jobs or max(8, len(os.sched_getaffinity(0))))
     if strict:
         results = list(map(strictly, results))
