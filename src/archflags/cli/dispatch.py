@@ -47,17 +47,18 @@ def command(
     """
     from archflags.dispatch.compiling import Request
     from archflags.dispatch.flags import sort_flags
-    from archflags.dispatch.make import StrictError, make_object
-    from archflags.dispatch.sources import CXX_SUFFIXES, is_fortran
+    from archflags.dispatch.make import make_object
+    from archflags.dispatch.sources import is_fortran
     from archflags.plan.resolve import load_plan
     from archflags.toolchain.identify import compiler_command
+    from archflags.toolchain.suffixes import CXX
 
     # The parser runs the words on both sides of `--` together.
     flags = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
     sources = [Path(word) for word in words[: max(len(words) - len(flags), 0)]]
     if not sources:
         raise ArchflagsError("no source was given", "Name the sources before the `--`.")
-    if compiler is None and all(source.suffix in CXX_SUFFIXES for source in sources):
+    if compiler is None and all(source.suffix in CXX for source in sources):
         compiler = os.environ.get("CXX")
     if compiler is None and any(map(is_fortran, sources)):
         compiler = os.environ.get("FC") or "gfortran"
@@ -69,8 +70,4 @@ def command(
         progress(set_aside)
     sorted_flags = sort_flags(flags, output)
     request = Request(plan, driver, sources, sorted_flags, output, jobs, private_type or ())
-    try:
-        make_object(request, progress, strict=strict)
-    except StrictError as error:
-        progress(f"error: {error.cause}")
-        raise typer.Exit(1) from None
+    make_object(request, progress, strict=strict)

@@ -1,4 +1,4 @@
-"""The options and the endings of the commands that build copies of a project."""
+"""What the commands that build copies of a project share: options, and a failed build's log."""
 
 from __future__ import annotations
 
@@ -31,11 +31,9 @@ FromBaselineOption = Annotated[
 
 @contextmanager
 def building(log_name: str) -> Iterator[None]:
-    """Keep the whole output of a build that fails, and end as --strict asks."""
+    """Keep the whole output of a build that fails."""
     from archflags.cache import cache_folder
     from archflags.files import write_text
-    from archflags.reporting import progress
-    from archflags.tiers.builder import LostTierError
     from archflags.tiers.commands import BuildError
 
     try:
@@ -45,6 +43,3 @@ def building(log_name: str) -> Iterator[None]:
         write_text(log, error.output)
         error.hint = f"The whole output is in {log}"
         raise
-    except LostTierError as loss:
-        progress(f"error: {loss}, which --strict forbids")
-        raise typer.Exit(1) from None

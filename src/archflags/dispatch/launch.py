@@ -16,6 +16,7 @@ from archflags.dispatch.flags import sort_flags
 from archflags.dispatch.make import make_object
 from archflags.files import replacing
 from archflags.plan.resolve import load_plan
+from archflags.process import prepare_process
 from archflags.reporting import exit_on_error, progress
 from archflags.toolchain.programs import PAST_THE_SHIMS, run
 
@@ -65,7 +66,9 @@ def _run(*arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
-    with exit_on_error():
-        _run(*sys.argv[1:])
+    prepare_process()
+    try:
+        with exit_on_error():
+            _run(*sys.argv[1:])
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

@@ -31,6 +31,8 @@ _UNFOLDED = ("-w", "-include", str(TEMPLATES / "c" / "unfolded.h"))
 class StrictError(ArchflagsError):
     """The object would be sound, but not all that the fleet asks for."""
 
+    status = 1
+
 
 @contextmanager
 def _work_folder(output: Path) -> Iterator[Path]:

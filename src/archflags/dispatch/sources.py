@@ -7,7 +7,6 @@ from pathlib import Path
 
 from archflags.toolchain.suffixes import ASSEMBLY, CXX, FORTRAN
 
-CXX_SUFFIXES = CXX
 SUFFIXES = (".c", *CXX, *FORTRAN, *ASSEMBLY)
 
 #: The preprocessed text of a source and of each header that it includes, by the file's path.

@@ -24,11 +24,10 @@ from archflags.binary.symbols import STT_FILE, read_symbols
 from archflags.enforce.outputs import ARCHIVE, OBJECT, compiled_files, shown, walk
 from archflags.errors import ArchflagsError
 from archflags.launcher.events import Event
+from archflags.toolchain.suffixes import is_assembly, is_source
 
 #: This many instructions on each side of one identify it.
 _CONTEXT = 24
-_SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|c\+\+|cu|f|f\d\d|pyx)", re.IGNORECASE)
-_ASSEMBLY = re.compile(r".*\.(s|sx|asm)", re.IGNORECASE)
 _SYSTEM_LIBRARIES = (
     "/usr/local/lib",
     "/usr/local/lib64",
@@ -97,7 +96,7 @@ class Link(NamedTuple):
                 inputs += _static_library(folder, searched, word[2:], is_static)
             elif last != "-o" and re.search(r"\.(o|os|obj|a)$", word):
                 inputs.append(word.rpartition(",")[2] if word.startswith("-Wl,") else word)
-            elif _SOURCE.fullmatch(word) or _ASSEMBLY.fullmatch(word):
+            elif is_source(word) or is_assembly(word):
                 inputs += [] if word.startswith("-") else [word]
         paths = [os.path.realpath(os.path.join(folder, path)) for path in (output, *inputs)]
         return cls(paths[0], paths[1:])
@@ -197,7 +196,7 @@ class Origins:
     @cached_property
     def _source_stems(self) -> set[str]:
         names = (os.path.basename(entry) for entry in walk(self._roots))
-        return {name.partition(".")[0] for name in names if _SOURCE.fullmatch(name)}
+        return {name.partition(".")[0] for name in names if is_source(name)}
 
     def is_vouched_for(self, piece: Piece) -> bool:
         """The quick part of `source_of`: whether the launcher compiled it."""
@@ -272,8 +271,8 @@ class Origins:
             return None
         sources = set()
         for path in link.inputs:
-            if _ASSEMBLY.fullmatch(path) or _SOURCE.fullmatch(path):
-                own = Source.LAUNCHER if _SOURCE.fullmatch(path) else Source.ASSEMBLY
+            if is_assembly(path) or is_source(path):
+                own = Source.LAUNCHER if is_source(path) else Source.ASSEMBLY
                 sources.add(Source.KEPT if self.is_kept(path) else own)
             elif path in self._made:
                 sources.add(self._made[path])

@@ -39,8 +39,10 @@ Files = Mapping[str, Path]
 FOLDER_MARK = b"<build>"
 
 
-class LostTierError(Exception):
-    """Under --strict, a tier was left out. The text says who loses it."""
+class LostTierError(ArchflagsError):
+    """Under --strict, a tier was left out."""
+
+    status = 1
 
 
 class Site(NamedTuple):
@@ -141,7 +143,7 @@ class TierBuilder:
 
     def _check_losses(self, built: Sequence[Target]) -> None:
         if self._strict and (loss := lost_tiers(self._plan, built)):
-            raise LostTierError(loss)
+            raise LostTierError(f"{loss}, which --strict forbids")
 
     def _site(self, target: Target, name: str, cores: int) -> Site:
         scratch, output = self._workspace / name, self._workspace / f"{name}-output"
