@@ -22,10 +22,16 @@ fi
 on_outputs() (
   IFS=$nl
   set -f
+  export LC_ALL=C
   for file in $outputs; do [ -f "$file" ] && set -- "$@" "$file"; done
   "$@" 2>/dev/null
 )
 holds() { on_outputs "${OBJDUMP:-objdump}" -d --no-show-raw-insn -- /dev/null | grep -Eq "	$1"; }
+# A search for their VEX and EVEX opcodes is far quicker than objdump, and clears most files. The
+# last byte of an EVEX prefix may be a line end. A grep without -P exits with 2.
+opcode='[\x96\x97\xa6\xa7\xb6\xb7]'
+on_outputs grep -qaP "\xc4[\x02\x22\x42\x62\x82\xa2\xc2\xe2].$opcode|\x62..(.$opcode|\$)" -- /dev/null
+[ $? = 1 ] && exit 0
 holds 'vfm(addsub|subadd)' || exit 0
 
 dump=$(mktemp) || exit
