@@ -59,7 +59,10 @@ def example(tmp_path_factory):
 @pytest.fixture(scope="module")
 def example_wheel(example):
     before = snapshot(example)
-    done = archflags("wheel", example / "fleet.yaml", example, "-o", example.with_name("fleet"))
+    elsewhere = example.with_name("elsewhere")
+    command = "wheel", example / "fleet.yaml", example, "-o", example.with_name("fleet")
+    done = archflags(*command, env={"PIP_TARGET": elsewhere, "PIP_ROOT": elsewhere})
+    assert not elsewhere.exists()
     assert snapshot(example) == before
     assert "x86-64-v3: built in" in done.stderr
     return Path(done.stdout.strip())
@@ -215,6 +218,20 @@ def test_pyinstaller_bundles_the_tiers_with_no_options(example_wheel, tmp_path):
     shutil.rmtree(site.folder)
     assert run(tmp_path / "dist/app/app").stdout.startswith("AVX")
     assert run(tmp_path / "dist/app/app", env={"ARCHFLAGS_TIER": "x86-64"}).stdout == "SSE 1\n"
+
+
+def test_a_projects_own_pyinstaller_hooks_stay_in_force(tmp_path):
+    files = {
+        "root/own.py": "def folders(): return ['own hooks']",
+        "root/demo-1.dist-info/entry_points.txt": "[pyinstaller40]\nhook-dirs = own:folders\n"
+        "[console_scripts]\nRun-It = own:folders\n",
+    }
+    site = Site(wheel_of(scripted(tmp_path, f"{COMPILE} m.c", files), tmp_path / "out"))
+    code = """from importlib.metadata import entry_points
+(hook,) = entry_points(group="pyinstaller40", name="hook-dirs")
+print(*hook.load()(), *entry_points(group="console_scripts").names, sep="\\n")"""
+    ours = str(site.folder / "_archflags_demo")
+    assert site.output(code).splitlines() == [ours, "own hooks", "Run-It"]
 
 
 def test_a_release_is_fetched_and_built_for_the_python_that_is_named(tmp_path):

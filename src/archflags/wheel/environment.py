@@ -78,7 +78,9 @@ class Environment:
     def provide(self, requirements: Collection[str]) -> None:
         """Install what a build needs, or without isolation check for it."""
         if requirements and self._isolated:
-            install = [*self._pip, "install", *_QUIETLY, "--no-compile", "--no-user", "--"]
+            # pip's settings may send installs to a folder of the user's.
+            place = "--no-user", "--target=", "--root=/", f"--prefix={self._workspace / 'env'}"
+            install = [*self._pip, "install", *_QUIETLY, "--no-compile", *place, "--"]
             listed = sorted(requirements)
             self._run(f"installing {shortened_list(listed)}", [*install, *listed])
         elif self._base == sys.executable and (

@@ -5,11 +5,15 @@ https://pyinstaller.org/en/stable/hooks.html#providing-pyinstaller-hooks-with-yo
 
 from __future__ import annotations
 
+import configparser
+import io
 import posixpath
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from archflags.binary.search import SITE, wheel_location
+from archflags.errors import ArchflagsError
 from archflags.templating import render
 from archflags.tiers.builder import Files
 from archflags.tiers.placement import Placement
@@ -24,11 +28,22 @@ def _installed(members: Iterable[str]) -> list[str]:
     return sorted({path for path in paths if not path.startswith("../")})
 
 
-def _with_entry_point(text: str, entry: str) -> str:
-    text, count = re.subn(
-        rf"(?m)^\[{_GROUP}\]\s*$", lambda _: f"[{_GROUP}]\n{entry}", text, count=1
-    )
-    return text if count else f"{text}\n[{_GROUP}]\n{entry}\n".lstrip()
+class _EntryPoints(configparser.ConfigParser):
+    """https://packaging.python.org/en/latest/specifications/entry-points/#file-format"""
+
+    def __init__(self, path: Path | None) -> None:
+        super().__init__(delimiters="=", interpolation=None, strict=False, default_section="")
+        try:
+            self.read_string(path.read_text("utf-8") if path else "")
+        except (configparser.Error, UnicodeError) as error:
+            raise ArchflagsError(f"the backend's entry_points.txt is malformed: {error}") from None
+
+    def optionxform(self, optionstr: str) -> str:
+        return optionstr
+
+    def text(self) -> str:
+        self.write(stream := io.StringIO())
+        return stream.getvalue()
 
 
 def hook_files(placement: Placement, files: Files) -> dict[str, str]:
@@ -40,8 +55,11 @@ def hook_files(placement: Placement, files: Files) -> dict[str, str]:
         name for name in files if name.endswith(".py") or name in placement.extensions
     )
     tops = {re.split(r"[./]", path)[0] for path in code}
-    entry_points = f"{metadata}/entry_points.txt"
-    old = files[entry_points].read_text("utf-8") if entry_points in files else ""
+    listing = f"{metadata}/entry_points.txt"
+    entry_points = _EntryPoints(files.get(listing))
+    # A wheel can have only one entry of this name, so ours hands on what the project's gives.
+    own = entry_points.get(_GROUP, "hook-dirs", fallback=None)
+    entry_points.read_dict({_GROUP: {"hook-dirs": f"{package}:hook_folders"}})
     # PyInstaller runs one ordinary hook for a module, and the project's own must stay in force.
     triggers = {
         f"{package}/pre_safe_import_module/hook-{top}.py": render(
@@ -50,7 +68,7 @@ def hook_files(placement: Placement, files: Files) -> dict[str, str]:
         for top in filter(str.isidentifier, tops)
     }
     return triggers | {
-        f"{package}/__init__.py": render("wheel/hooks.py.j2"),
+        f"{package}/__init__.py": render("wheel/hooks.py.j2", own=own and ascii(own)),
         f"{package}/hook-{package}.py": render("wheel/hook.py.j2", builds=ascii(builds)),
-        entry_points: _with_entry_point(old, f"hook-dirs = {package}:hook_folders"),
+        listing: entry_points.text(),
     }
