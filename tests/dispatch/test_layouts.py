@@ -22,6 +22,7 @@ union Aligned { float values[8]; lanes v; };
 struct Swapped { float a[LANES], b[12 - LANES]; };
 """
 TIER = LEVEL_H + '#include "types.h"\nint tier(void) { return level(); }\n'
+HIDDEN = "typedef struct { lanes v; } Own; Own *make(void) { static Own own; return &own; }"
 
 
 def attempt(folder, text, name="source.c", header=HEADER, flags=("-O2",), **options):
@@ -42,6 +43,7 @@ def attempt(folder, text, name="source.c", header=HEADER, flags=("-O2",), **opti
         ("void g(struct Culprit *); void f(void) { struct Culprit c = {0}; g(&c); }", "struct"),
         ("void f(void (*g)(struct Culprit *)) { struct Culprit c = {0}; g(&c); }", "struct"),
         ("void f(Unnamed *u) { u->v += 1; }", "Unnamed takes 16 bytes"),
+        (HIDDEN + "void f(Unnamed *u) { u->v += 1; }", "Unnamed takes 16 bytes"),
         ("void f(union Aligned *u) { u->v += 1; }", "Aligned is aligned to 16"),
         ("void f(struct Swapped *s) { s->b[0] = 1; }", "Swapped has its member b"),
         ("struct Copied { float v[LANES], w; }; void f(struct Copied *c) { c->w = 1; }", "Copied"),

@@ -236,3 +236,68 @@ def test_ccache_is_reused_and_keeps_the_tiers_apart(tmp_path, compiler):
         assert run(out / "app", env={"ARCHFLAGS_TIER": "x86-64"}).stdout == "1"
     counts = dict(map(str.split, run(ccache, "--print-stats", env=variables).stdout.splitlines()))
     assert int(counts["direct_cache_hit"]) + int(counts["preprocessed_cache_hit"]) >= 2
+
+
+def test_the_users_of_a_library_without_a_selector_follow_it_only_if_they_must(tmp_path):
+    unopenable = """__thread char large[4096] __attribute__((tls_model("initial-exec")));
+    char first(void) { return large[LEVEL]; }"""
+    row = ROW.replace("8 * LEVEL", "SIZE")
+    getter = (
+        "#if LEVEL > 1 && defined RENAMED\n#define get wide_get\n#endif\nint get(struct row *r)"
+    )
+    files = {
+        "lib.c": f"{row}{getter} {{ return r->value; }} {unopenable}",
+        "app.c": f"""{row}{getter}; void *dlopen(const char *, int), *dlsym(void *, const char *);
+        int main() {{ return ((__typeof__(get) *)GET)(&(struct row){{{{0}}, 7}}) + LEVEL; }}""",
+    }
+    script = """pair() {
+        cc -shared -fPIC $2 lib.c -o $DESTDIR/lib$1.so
+        cc $2 app.c -o $DESTDIR/$1 -Wl,-rpath,'$ORIGIN' -L$DESTDIR "-DGET=${3:-get}" ${4:--l$1}
+    }
+    pair same -DSIZE=8; pair wider -DSIZE=8*LEVEL; pair renamed '-DSIZE=8 -DRENAMED'
+    pair opener -DSIZE=8*LEVEL 'dlsym(dlopen("libopener.so", 1), "get")' -ldl"""
+    out = tree_of(tmp_path, files, script)
+    levels = {"same": HERE, "wider": 1, "renamed": 1, "opener": 1}
+    assert {name: run(out / name, check=False).returncode - 7 for name in levels} == levels
+
+
+def test_a_template_that_the_library_instantiates_is_part_of_its_interface(tmp_path):
+    header = LEVEL + "template <class T> struct Row { T tag[8 * LEVEL], value; T get(); };"
+    source = """#include "lib.h"
+    template <class T> T Row<T>::get() { return value; }
+    template struct Row<int>;
+    int version() { return 1; }"""
+    script = "c++ -O2 -shared -fPIC lib.cc -o $DESTDIR/lib.so; cp lib.h $DESTDIR"
+    assert "Row<int> takes" in refusal(tmp_path, {"lib.h": header, "lib.cc": source}, script)
+
+
+USER = {
+    "lib.c": LEVEL + "int level(void) { return LEVEL; }",
+    "app.c": "int level(void); int main(void) { return level(); }",
+}
+
+
+def test_a_run_path_into_destdir_leads_into_the_tree(tmp_path):
+    script = f"""mkdir $DESTDIR/lib; {LIBRARY}; mv $DESTDIR/lib.so $DESTDIR/lib
+    {INSTALL} -L$DESTDIR/lib -l:lib.so -Wl,-rpath,$DESTDIR/lib"""
+    assert run(tree_of(tmp_path, USER, script) / "app", check=False).returncode == HERE
+
+
+def test_a_library_that_is_linked_by_its_path_in_the_copy_is_refused(tmp_path):
+    said = refusal(tmp_path, USER, f"{LIBRARY}; {INSTALL} $DESTDIR/lib.so")
+    assert "app names lib.so by its path" in said
+
+
+def test_a_symbol_version_that_is_the_librarys_name(tmp_path):
+    script = f"""{LIBRARY} -Wl,--default-symver,-soname,lib-5.3.so; ln -s lib.so $DESTDIR/lib-5.3.so
+    {INSTALL} $DESTDIR/lib.so -Wl,-rpath,'$ORIGIN'"""
+    done = run(tree_of(tmp_path, USER, script) / "app", check=False)
+    assert (done.returncode, done.stderr) == (HERE, "")
+
+
+def test_taking_out_added_debug_information_takes_nothing_else(tmp_path):
+    script = f"""{INSTALL} -fPIC; cp $DESTDIR/app $DESTDIR/edited; echo payload >> $DESTDIR/app
+    {need("patchelf")} --set-rpath /{"long" * 2000} $DESTDIR/edited"""
+    out = tree_of(tmp_path, APP, script)
+    assert run(out / "edited").stdout == str(HERE)
+    assert (out / "x86_64_v3.app.tier").read_bytes().endswith(b"payload\n")

@@ -16,7 +16,12 @@ from archflags.isa.levels import Target
 from archflags.plan.libraries import libraries, vector_bytes
 from archflags.text import shortened, shortened_list
 from archflags.tiers.layouts import types
-from archflags.tiers.layouts.compare import Comparison, compare_layouts, layout_error
+from archflags.tiers.layouts.compare import (
+    Comparison,
+    compare_layouts,
+    layout_error,
+    outgrown_width,
+)
 from archflags.tiers.layouts.dwarf import DebugInfo
 from archflags.toolchain.binutils import demangled
 
@@ -122,7 +127,7 @@ class Boundary:
     def _compare(
         self, target: Target, before: DebugInfo, after: DebugInfo, names: Iterable[str]
     ) -> Comparison:
-        widest = self._narrow * (vector_bytes(target) > self._narrow)
+        widest = outgrown_width(self._compiles.targets[-1], target)
         private = self._compiles.request.private_types
         comparison = compare_layouts(before, after, names, widest=widest, private=private)
         if comparison.differences:

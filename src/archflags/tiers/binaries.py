@@ -29,6 +29,7 @@ from archflags.binary.file import (
     SHT_NOTE,
     SHT_RELA,
     ElfFile,
+    Section,
     open_elf,
 )
 from archflags.binary.symbols import (
@@ -48,6 +49,8 @@ HOOK = re.compile(r"(?:PyInit|PyModExport)(U?)_(\w+)")
 _FIRST_VERSION, _NOT_DEFAULT = 2, 0x8000
 # Each file has its own, and old linkers export them.
 _FROM_THE_LINKER = {"_init", "_fini", "_end", "_edata", "_etext", "__bss_start", "_DYNAMIC"}
+# Those of the C library, libtool and GLib.
+_OPENERS = {"dlopen", "dlmopen", "lt_dlopen", "lt_dlopenext", "lt_dlopenadvise", "g_module_open"}
 
 
 class Name(NamedTuple):
@@ -121,6 +124,19 @@ class Binary:
                     if place:
                         types.setdefault(place, set()).add(kind)
         return types
+
+    @property
+    def opens_libraries(self) -> bool:
+        return not _OPENERS.isdisjoint(self.imports)
+
+    @property
+    def run_path(self) -> tuple[str, ...]:
+        """The dynamic loader ignores RPATH where there is a RUNPATH."""
+        return self.dynamic.runpath or self.dynamic.rpath
+
+    @property
+    def symbol_table(self) -> Section:
+        return next(section for section in self.elf.sections if section.type == SHT_DYNSYM)
 
     def is_code(self, symbol: Symbol) -> bool:
         return bool(self.elf.section_number(symbol.section).flags & SHF_EXECINSTR)

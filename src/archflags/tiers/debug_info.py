@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from archflags.binary.file import ElfFile, open_elf
+from archflags.binary.file import SHT_NOBITS, ElfFile, open_elf
 from archflags.binary.symbols import STB_GLOBAL, read_symbols
 from archflags.errors import ArchflagsError
 from archflags.launcher.events import Event
@@ -69,9 +69,18 @@ def keep_descriptions(
     return found
 
 
+def _has_payload(elf: ElfFile) -> bool:
+    """Whether data was appended to it, as to a self-extracting program. objcopy drops that."""
+    start, entry_size, count = elf.unpack("<Q10xHH", 40, "the header")
+    ends = (part.offset + part.size for part in elf.sections if part.type != SHT_NOBITS)
+    return len(elf.data) > max(int(start + entry_size * count), *ends)
+
+
 def _strip(path: Path, scratch: Path) -> None:
     stripped = scratch / "stripped"
-    if shutil.which("objcopy") and not run(["objcopy", "-Dg", path, stripped]).returncode:
+    done = run(["objcopy", "-Dg", path, stripped])
+    # objcopy only warns where it breaks a file that patchelf has laid out anew.
+    if not (done.returncode or done.stderr):
         # Into the same file, which may have other names.
         with writable(path):
             shutil.copyfile(stripped, path)
@@ -87,12 +96,12 @@ def strip_added(
     for binary in built:
         elf, strings = binary.elf, binary.elf.section(".debug_str")
         is_own = binary.is_program and strings and _OWN_DEBUG_OPTION.search(elf.contents(strings))
-        if _has_debug_info(elf) and not (is_own or is_privileged(binary.path)):
+        if _has_debug_info(elf) and not (is_own or is_privileged(binary.path) or _has_payload(elf)):
             added.append(binary.path)
     for name, path in files.items():
         is_archive = name.endswith(".a") and path.is_file() and not path.is_symlink()
         # GCC's intermediate code for LTO refers to its debug information.
         if is_archive and b".gnu.lto_" not in path.read_bytes():
             added.append(path)
-    for path in added:
+    for path in added if shutil.which("objcopy") else ():
         _strip(path, scratch)

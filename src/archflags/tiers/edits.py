@@ -21,7 +21,7 @@ from archflags.binary.dynamic import (
     DT_STRTAB,
     table_offset,
 )
-from archflags.binary.file import PT_DYNAMIC, SHT_DYNSYM
+from archflags.binary.file import PT_DYNAMIC
 from archflags.binary.symbols import ENTRY_SIZE, STB_WEAK, STT_FUNC
 from archflags.errors import ArchflagsError
 from archflags.runtime.manifest import DEFERRED_TAGS
@@ -55,10 +55,9 @@ def hand_over(library: Binary, borrowed: Iterable[int]) -> None:
         for number, (tag,) in enumerate(entries):
             if tag in _DEFERRED:
                 changes[segment.offset + 16 * number] = struct.pack("<Q", DEFERRED_TAGS + tag)
-    table = next(section for section in elf.sections if section.type == SHT_DYNSYM)
     for place in set(borrowed) & set(library.imports.values()):
         info = STB_WEAK << 4 | library.symbols[place].type
-        changes[table.offset + ENTRY_SIZE * place + 4] = bytes([info])
+        changes[library.symbol_table.offset + ENTRY_SIZE * place + 4] = bytes([info])
     patch(library.path, changes)
 
 
@@ -72,7 +71,7 @@ def keep_own_templates(library: Binary) -> None:
         for place, symbol in enumerate(library.symbols)
         if symbol.section and (symbol.binding, symbol.type) == (STB_WEAK, STT_FUNC)
     }
-    table = next(section for section in library.elf.sections if section.type == SHT_DYNSYM)
+    table = library.symbol_table
     templates = (
         place
         for place, name in zip(weak, demangled(weak.values()), strict=True)

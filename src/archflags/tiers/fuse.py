@@ -14,19 +14,24 @@ from archflags.runtime.selection import tier_labels
 from archflags.text import grouped, shortened_list
 from archflags.tiers.builder import Build
 from archflags.tiers.differences import check_differences
+from archflags.tiers.interfaces import Interfaces
 from archflags.tiers.placement import Placement
 from archflags.tiers.resolving import check_symbols
 from archflags.tiers.selectors import build_selectors
 
 
-def place(builds: Sequence[Build], from_baseline: Sequence[str] = ()) -> Placement:
+def place(
+    builds: Sequence[Build], from_baseline: Sequence[str] = ()
+) -> tuple[Placement, Interfaces]:
     """Compare the builds, best first, and refuse them if they cannot share one set of files."""
     placement = Placement(builds)
     check_differences(builds, placement.names, from_baseline)
     asked = (n for n in placement.names if any(fnmatchcase(n, each) for each in from_baseline))
     placement.pin_with_users(asked, "--from-baseline names it")
+    interfaces = Interfaces(placement)
+    interfaces.pin_users_of_pinned_libraries()
     check_symbols(placement)
-    return placement
+    return placement, interfaces
 
 
 def check_held(placement: Placement, names: Collection[str]) -> None:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 from archflags.binary.symbols import STB_GLOBAL, STT_OBJECT
 from archflags.errors import ArchflagsError
-from archflags.plan.libraries import vector_bytes
 from archflags.text import shortened_list
 from archflags.tiers.binaries import Binary
-from archflags.tiers.layouts.compare import layout_differences, layout_error
+from archflags.tiers.layouts.compare import compare_layouts, layout_error, outgrown_width
 from archflags.tiers.layouts.dwarf import DebugInfo
 from archflags.tiers.placement import Placement
 from archflags.toolchain.binutils import demangled
@@ -20,6 +20,12 @@ from archflags.toolchain.suffixes import HEADERS
 
 # The last name before the arguments, less any template arguments or ABI tags.
 _OWN_NAME = re.compile(r"(\w+)(?:\[abi:\w+\])*(?:<.*>)?(?:\(|$)")
+_IN_STANDARD_LIBRARY = re.compile(r"_ZZ?N?K?(S[tabsiod]|9__gnu_cxx)")
+# The names in a C++ signature that its headers need not spell out.
+_BUILT_IN = re.compile(
+    r"\b((std|__gnu_cxx)(::\w+)+|abi:\w+|\d\w*|operator|const|volatile|void|bool|true|false"
+    r"|(un)?signed|char|short|int|long|float|double)\b"
+)
 
 
 def _strong(binary: Binary) -> dict[str, int]:
@@ -56,21 +62,34 @@ class Interfaces:
             or found[1].rpartition("_MOD_")[2] in self._published
         ]
 
+    def _public_templates(self, binary: Binary) -> list[str]:
+        """The weak exports whose every name is published, such as explicit instantiations."""
+        if (published := self._published) is None:
+            return []
+        weak = sorted(
+            filterfalse(_IN_STANDARD_LIBRARY.match, binary.defined - _strong(binary).keys())
+        )
+        return [
+            symbol
+            for symbol, text in zip(weak, demangled(weak), strict=True)
+            if published.issuperset(re.findall(r"\w+", _BUILT_IN.sub("", text)))
+        ]
+
     def _layout_problems(self, name: str, tier: int, way_out: str) -> Iterator[ArchflagsError]:
         placement = self._placement
         baseline, build = placement.builds[-1], placement.builds[tier]
         binary = placement.binaries[-1][name]
-        symbols = [*_strong(binary), *binary.loose_imports]
-        narrow = vector_bytes(baseline.target)
-        widest = narrow if vector_bytes(build.target) > narrow else 0
+        exports = [*_strong(binary), *self._public_templates(binary)]
+        symbols = [*exports, *binary.loose_imports]
+        widest = outgrown_width(baseline.target, build.target)
         differences = []
         theirs = build.descriptions.get(name, {})
         for part, path in baseline.descriptions.get(name, {}).items():
             if part in theirs:
-                old = self._read.setdefault(path, DebugInfo(path))
-                if any(map(old.describes, _strong(binary))):
+                old, new = self._read.setdefault(path, DebugInfo(path)), DebugInfo(theirs[part])
+                if any(map(old.describes, exports)):
                     self._compared.add(name)
-                    differences += layout_differences(old, DebugInfo(theirs[part]), symbols, widest)
+                    differences += compare_layouts(old, new, symbols, widest=widest).differences
         if differences:
             yield layout_error(differences, build.target.name, way_out)
 
@@ -86,21 +105,36 @@ class Interfaces:
             cause = f"{shortened_list(resized)} has another size in tier {target}"
             yield ArchflagsError(cause, hint)
 
-    def difference(self, name: str) -> ArchflagsError | None:
-        """The first way in which a library's interface differs between its builds."""
-        placement = self._placement
-        others = {placement.origin(name, tier) for tier in placement.tiers} - {placement.baseline}
-        if others:
+    def _first_problem(self, name: str) -> ArchflagsError | None:
+        tiers = self._placement.differing_tiers(name)
+        if tiers:
             self._asked.add(name)
-        problems = (
-            one for tier in sorted(others, reverse=True) for one in self._problems(name, tier)
-        )
-        found = next(problems, None)
+        found = next((problem for tier in tiers for problem in self._problems(name, tier)), None)
         self._read.clear()
+        if found:
+            self._asked.remove(name)
+        return found
+
+    def difference(self, name: str) -> ArchflagsError | None:
+        """The first way in which a library's interface differs between the builds that ship."""
+        found = None if name in self._placement.pinned else self._first_problem(name)
         return found and found.at(name)
 
-    def summary(self) -> list[str]:
-        blind = sorted(self._asked - self._compared - self._placement.pinned.keys())
-        return [
-            f"{shortened_list(blind)}: types not compared, for want of debug information"
-        ] * bool(blind)
+    def pin_users_of_pinned_libraries(self) -> None:
+        """A tier's code may use the baseline's build of a library only if the interfaces agree."""
+        placement = self._placement
+        for name in sorted(placement.libraries & placement.pinned.keys()):
+            if not (users := placement.users(name) & placement.varying - placement.pinned.keys()):
+                continue
+            lacks_symbols = any(
+                (tier[name].defined - placement.binaries[-1][name].defined)
+                & tier[user].imports.keys()
+                for tier in placement.binaries
+                for user in users
+            )
+            if lacks_symbols or self._first_problem(name):
+                placement.pin_with_users([name], placement.pinned[name])
+
+    def summary(self) -> Iterator[str]:
+        if blind := sorted(self._asked - self._compared):
+            yield f"{shortened_list(blind)}: types not compared, for want of debug information"

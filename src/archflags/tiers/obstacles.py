@@ -17,7 +17,7 @@ from archflags.binary.symbols import (
 )
 from archflags.files import MIB
 from archflags.tiers.binaries import Binary, Name
-from archflags.tiers.placeholders import BY_MODULE, thread_local_content
+from archflags.tiers.placeholders import BY_MODULE, VERSION_NAME, thread_local_content
 
 _DT_SYMBOLIC, _DT_TEXTREL, _DT_AUXILIARY, _DT_FILTER = 16, 22, 0x7FFFFFFD, 0x7FFFFFFF
 _DF_SYMBOLIC, _DF_TEXTREL, _DF_1_NOOPEN = 2, 4, 0x40
@@ -128,6 +128,9 @@ def _obstacles(binary: Binary, baseline: Binary, *, is_glibc: bool) -> Iterator[
         or tags.get(DT_FLAGS_1, 0) & _DF_1_NOOPEN
         or any(symbol.section == SHN_ABS for symbol in exported)
         or not all(map(_ASSEMBLABLE.fullmatch, [*binary.defined, *binary.loose_imports]))
+        or not all(
+            map(VERSION_NAME.fullmatch, {*binary.versions.values()} - {binary.dynamic.soname or ""})
+        )
     ):
         yield "it is linked in a way that a selector cannot stand for"
     if sum(symbol.size for symbol in exported) > _MOST_DATA:

@@ -5,11 +5,12 @@ templates/selector/library.c says how the tables are used.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from archflags.binary.file import PT_TLS, SHT_DYNSYM, SHT_NOBITS
+from archflags.binary.file import PT_TLS, SHT_NOBITS
 from archflags.binary.symbols import (
     ENTRY_SIZE,
     R_64,
@@ -30,6 +31,8 @@ from archflags.text import grouped
 from archflags.tiers.binaries import HOOK, Binary, Name
 
 _BY_ADDRESS, BY_MODULE = {R_64, R_GLOB_DAT, R_JUMP_SLOT}, {R_DTPMOD64, R_DTPOFF64}
+#: What GNU ld takes for the name of a version in a script.
+VERSION_NAME = re.compile(r"[A-Za-z_.$][\w.]*", re.ASCII)
 _BINDINGS = {STB_GLOBAL: "global", STB_WEAK: "weak", STB_GNU_UNIQUE: "unique"}
 
 
@@ -151,7 +154,7 @@ class Library:
 
     def _definitions(self, build: Binary) -> list[tuple[int, int]]:
         """Each placeholder's place in the build's symbol table, and its name's offset there."""
-        table = next(section for section in build.elf.sections if section.type == SHT_DYNSYM)
+        table = build.symbol_table
         rows = build.elf.rows("<I20x", table.offset, table.size // ENTRY_SIZE, "the symbol table")
         offsets = [row[0] for row in rows]
         places = (build.exports.get(one.name, 0) for one in (*self.functions, *self.objects))
@@ -190,9 +193,13 @@ class Library:
         return sorted((places[one.name], one.number) for one in self.lookups if one.name in places)
 
     @property
+    def versions(self) -> list[str]:
+        return list({name: None for b in reversed(self._builds) for name in b.versions.values()})
+
+    @property
     def version_script(self) -> str | None:
-        """None for a library without versions."""
-        versions = {name: None for b in reversed(self._builds) for name in b.versions.values()}
+        """None for a library without versions that a script can spell."""
+        versions = filter(VERSION_NAME.fullmatch, self.versions)
         members = grouped(self._names, lambda name: name.is_default and name.version)
 
         def node(version: str) -> str:

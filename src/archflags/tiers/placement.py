@@ -44,6 +44,7 @@ class Placement:
         self.extensions = {name for name in self.libraries if self.binaries[-1][name].is_extension}
         #: The extensions, and the libraries that they link to.
         self.imported = reached(self.needs, self.extensions)
+        self._openers = {name for name, one in self.binaries[-1].items() if one.opens_libraries}
         self.is_glibc = not any(map(_is_musl, self.binaries[-1].values()))
         self._origins = {name: self._lowest_twins(name) for name in self.names}
         self.varying = {name for name, origins in self._origins.items() if len(set(origins)) > 1}
@@ -71,12 +72,27 @@ class Placement:
             return "it is setuid or setgid, or has file capabilities"
         return obstacle(builds, is_glibc=self.is_glibc) if name in self.libraries else None
 
+    def users(self, name: str) -> set[str]:
+        """The files that link to a library or, if it may be a plug-in, those that could open it."""
+        if name in self._linkers or name not in self.libraries or name in self.extensions:
+            return self._linkers.get(name, set())
+        return self._openers - {name}
+
+    @cached_property
+    def _linkers(self) -> dict[str, set[str]]:
+        linkers: dict[str, set[str]] = {}
+        for user, needs in self.needs.items():
+            for name in needs:
+                linkers.setdefault(name, set()).add(user)
+        return linkers
+
     def pin_with_users(self, names: Iterable[str], why: str) -> None:
         """Keep files at the baseline, and with them all that may pass them other layouts."""
-        neighbours = {name: set(needs) for name, needs in self.needs.items()}
-        for name, needs in self.needs.items():
-            for other in needs:
-                neighbours[other].add(name)
+        neighbours = {name: set[str]() for name in self.names}
+        for name in self.names:
+            for user in self.users(name):
+                neighbours[name].add(user)
+                neighbours[user].add(name)
         for name in sorted(names):
             self.pinned[name] = why
             for other in reached(neighbours, [name] if name in self.varying else []) & self.varying:
@@ -86,6 +102,10 @@ class Placement:
     def selected(self) -> set[str]:
         """The files whose path a selector takes."""
         return self._candidates - self.pinned.keys()
+
+    def differing_tiers(self, name: str) -> list[int]:
+        """The tiers that have other code for a file than any below them, lowest first."""
+        return sorted(set(self._origins[name]) - {self.baseline}, reverse=True)
 
     def origin(self, name: str, tier: int) -> int:
         """The tier whose build of a file this tier uses."""

@@ -14,15 +14,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from archflags.binary.file import PF_X, PT_GNU_STACK, open_elf
-from archflags.cache import digest
+from archflags.cache import cache_folder, digest
+from archflags.files import replacing
 from archflags.runtime.manifest import DEFERRED_TAGS, SELECTOR_NOTE, selector_note
 from archflags.runtime.selection import cpu_code
 from archflags.templating import fill, render
 from archflags.text import parse_version
 from archflags.tiers.binaries import Binary, reached
 from archflags.tiers.edits import hand_over, keep_own_templates, patch
-from archflags.tiers.placeholders import Library, Surroundings
+from archflags.tiers.placeholders import VERSION_NAME, Library, Surroundings
 from archflags.tiers.placement import Placement
+from archflags.toolchain.identify import identify
 from archflags.toolchain.programs import PAST_THE_SHIMS, run
 
 #: The type of the note by which selectors find each other. It must change with struct Peer.
@@ -34,12 +36,14 @@ _COMPILE = (
     *("-march=x86-64", "-mtune=generic", "-std=gnu11", "-O1", "-w", "-ffreestanding", "-fno-lto"),
     # Distributions switch these on, and they call the C library.
     *("-U_FORTIFY_SOURCE", "-fno-stack-protector", "-fno-sanitize=all"),
+    *(f"-DARCHFLAGS_PEER_NOTE={_PEER_NOTE}", f"-DARCHFLAGS_DEFERRED={DEFERRED_TAGS}"),
 )
 _LINK = ("-nostdlib", "-s", "-fno-lto", "-fno-sanitize=all", "-Wl,--build-id=sha1")
+#: The templates and the options of each kind of selector.
 _KINDS = {
-    "program": ("program.c",),
-    "library": ("loaded.h", "library.c"),
-    "extension": ("loaded.h", "library.c"),
+    "program": (["program.c"], ["-fno-pic", "-fno-pie", "-DARCHFLAGS_BEFORE_EXEC"]),
+    "library": (["loaded.h", "library.c"], ["-fPIC"]),
+    "extension": (["loaded.h", "library.c"], ["-fPIC", "-DARCHFLAGS_EXTENSION"]),
 }
 _PLAIN = f"{string.ascii_letters}{string.digits}_.+-/".encode()
 
@@ -81,20 +85,26 @@ class _Factory:
         run([*self._compiler, *arguments], purpose=f"build {what}", cwd=folder, env=environ)
 
     def compile_code(self, kind: str) -> None:
-        """One object serves every selector of a kind."""
-        parts = (f"selector/{name}" for name in ("common.h", *_KINDS[kind]))
-        (self._scratch / f"{kind}.c").write_text(cpu_code(self._targets) + fill(*parts), "utf-8")
-        options = {
-            "program": ["-fno-pic", "-fno-pie", "-DARCHFLAGS_BEFORE_EXEC"],
-            "library": ["-fPIC"],
-            "extension": ["-fPIC", "-DARCHFLAGS_EXTENSION"],
-        }[kind]
-        options += [f"-DARCHFLAGS_PEER_NOTE={_PEER_NOTE}", f"-DARCHFLAGS_DEFERRED={DEFERRED_TAGS}"]
-        source = ["-c", f"{kind}.c", "-o", f"{kind}.o"]
-        self._run(f"the selector of a {kind}", self._scratch, *_COMPILE, *options, *source)
+        """One object serves every selector of a kind. It includes no header, so it is cached."""
+        parts, own_options = _KINDS[kind]
+        text = cpu_code(self._targets) + fill(
+            *(f"selector/{name}" for name in ("common.h", *parts))
+        )
+        options, made = (*_COMPILE, *own_options), self._scratch / f"{kind}.o"
+        key = digest(text, options, self._compiler, identify(self._compiler))
+        cached = cache_folder() / "selectors" / f"{key}.o"
+        if cached.is_file():
+            shutil.copyfile(cached, made)
+            return
+        (self._scratch / f"{kind}.c").write_text(text, "utf-8")
+        self._run(
+            f"the selector of a {kind}", self._scratch, *options, "-c", f"{kind}.c", "-o", made
+        )
+        with replacing(cached) as copy:
+            shutil.copyfile(made, copy)
 
-    def compile_stand_in(self) -> None:
-        """An empty library. Linking to it under any name records that name, and nothing else."""
+    def link_empty_library(self) -> None:
+        """Linking to it under any name records that name, and nothing else."""
         (self._scratch / "empty.s").write_text('.section .note.GNU-stack, "", @progbits\n')
         self._run("a library", self._scratch, *_LINK, "-shared", "empty.s", "-o", "empty.so")
 
@@ -113,12 +123,15 @@ class _Factory:
         words += ["-z", "execstack" if stack and stack.flags & PF_X else "noexecstack"]
         if dynamic.soname:
             words += ["-soname", dynamic.soname]
-        if folders := dynamic.runpath or dynamic.rpath:
+        if binary.run_path:
             tags = "--enable-new-dtags" if dynamic.runpath else "--disable-new-dtags"
-            words += [tags, "-rpath", ":".join(folders)]
+            words += [tags, "-rpath", ":".join(binary.run_path)]
         if script := library.version_script:
             (folder / "versions").write_text(script, "utf-8")
             words += ["--version-script", "versions"]
+        # Only a version that is the library's own name can have other characters.
+        if not all(map(VERSION_NAME.fullmatch, library.versions)):
+            words.append("--default-symver")
         for number, needed in enumerate(dict.fromkeys([*dynamic.needed, *self._for_dlopen])):
             if "/" in needed:
                 named = ["-shared", "../empty.s", "-Xlinker", "-soname", "-Xlinker", needed]
@@ -188,7 +201,7 @@ def build_selectors(
     scratch.mkdir()
     factory = _Factory(placement, compiler, scratch)
     if kinds - {"program"}:
-        factory.compile_stand_in()
+        factory.link_empty_library()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(factory.compile_code, kinds))
         return dict(zip(names, pool.map(factory.link, range(len(names)), names), strict=True))

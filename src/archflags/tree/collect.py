@@ -96,13 +96,26 @@ def _copy_tree(
         copy_file(source, copy)
 
 
-def _leave_scratch(binary: Binary, links: dict[str, list[str]], scratch: Path) -> None:
+def _from_origin(binary: Binary, folder: str) -> str:
+    """A folder of the tree, as this file's run path spells it."""
+    way = posixpath.relpath(f"/{folder}", f"/{binary.name}/..")
+    return "$ORIGIN" if way == "." else f"$ORIGIN/{way}"
+
+
+def _leave_scratch(binary: Binary, links: dict[str, list[str]], site: Site) -> None:
     """CMake and others point a file that is not installed at the folders of its libraries."""
-    folders = binary.dynamic.runpath or binary.dynamic.rpath
-    gone = [folder for folder in folders if Path(folder).is_relative_to(scratch)]
+    scratch, staging = site.scratch, staging_folder(site)
+    for needed in links:
+        if Path(needed).is_relative_to(scratch):
+            raise ArchflagsError(
+                f"{binary.name} names {Path(needed).name} by its path in the build's folder",
+                "That folder goes. Link it with -L and -l, or give the library a SONAME.",
+            )
+    gone = [folder for folder in binary.run_path if Path(folder).is_relative_to(scratch)]
     if not gone:
         return
-    added = []
+    installed = [folder for folder in gone if Path(folder).is_relative_to(staging)]
+    added = [_from_origin(binary, os.path.relpath(folder, staging)) for folder in installed]
     for needed, found in links.items():
         if there := [Path(folder, needed) for folder in gone if Path(folder, needed).exists()]:
             if not found:
@@ -110,9 +123,8 @@ def _leave_scratch(binary: Binary, links: dict[str, list[str]], scratch: Path) -
                     f"{binary.name} needs {needed}, which the build made and did not hand over",
                     f"Add --take for .../{Path(*there[0].relative_to(scratch).parts[1:])}.",
                 )
-            way = posixpath.relpath(f"/{posixpath.dirname(found[0])}", f"/{binary.name}/..")
-            added.append("$ORIGIN" if way == "." else f"$ORIGIN/{way}")
-    kept = (folder for folder in folders if folder not in gone)
+            added.append(_from_origin(binary, posixpath.dirname(found[0])))
+    kept = (folder for folder in binary.run_path if folder not in gone)
     set_run_path(binary, list(dict.fromkeys([*added, *kept])))
 
 
@@ -139,5 +151,5 @@ def collect(site: Site, taken: dict[str, Path]) -> Files:
             path.symlink_to(os.path.relpath(target, (staging_folder(site) / name).parent))
     binaries = read_binaries(files)
     for name, links in find_links(binaries).items():
-        _leave_scratch(binaries[name], links, site.scratch)
+        _leave_scratch(binaries[name], links, site)
     return files

@@ -16,7 +16,6 @@ from archflags.tiers.builder import Build, Files, Site, TierBuilder
 from archflags.tiers.commands import failed_build
 from archflags.tiers.environment import install_variables, tier_command
 from archflags.tiers.fuse import check_held, fuse, place, report, summary
-from archflags.tiers.interfaces import Interfaces
 from archflags.tiers.placement import Placement
 from archflags.tiers.source import copy_project, fleet_files, workspace_for
 from archflags.toolchain.identify import compiler_command
@@ -55,9 +54,8 @@ def write_builds(
     from_baseline: Sequence[str] = (),
 ) -> list[str]:
     """Fuse the builds, best first, and write them as one tree. Returns the summary."""
-    placement = place(builds, from_baseline)
+    placement, interfaces = place(builds, from_baseline)
     check_held(placement, placement.names)
-    interfaces = Interfaces(placement)
     for name in sorted(placement.libraries - placement.extensions):
         if difference := interfaces.difference(name):
             raise difference

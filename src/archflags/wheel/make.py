@@ -58,16 +58,15 @@ def _wheel_name(names: Iterable[str]) -> str:
     return distinct[0]
 
 
-def _pin_differing(placement: Placement) -> Interfaces:
+def _pin_differing(placement: Placement, interfaces: Interfaces) -> None:
     """Keep at the baseline each library whose interface differs, if code of no tier may use it."""
-    files, interfaces = placement.builds[-1].files, Interfaces(placement)
+    files = placement.builds[-1].files
     libraries = placement.libraries - placement.extensions
     exposed = libraries - placement.imported | opened_libraries(files, libraries)
     exposed |= reached(placement.needs, placement.pinned) & libraries
     for name in sorted(libraries if any(file.endswith(HEADERS) for file in files) else exposed):
         if difference := interfaces.difference(name):
             placement.pin_with_users([name], difference.cause)
-    return interfaces
 
 
 def pack_builds(
@@ -78,9 +77,9 @@ def pack_builds(
     from_baseline: Sequence[str] = (),
 ) -> list[str]:
     """Fuse the builds, best first, and write them as one wheel. Returns the summary."""
-    placement = place(builds, from_baseline)
+    placement, interfaces = place(builds, from_baseline)
     check_held(placement, placement.extensions)
-    interfaces = _pin_differing(placement)
+    _pin_differing(placement, interfaces)
     files = fuse(placement, compiler, scratch)
     lines = [*summary(placement, files), *interfaces.summary()]
     if placement.selected:

@@ -36,7 +36,7 @@ def complete_run_paths(placement: Placement) -> None:
         home = _folder_of(name)
         for tier in {placement.origin(name, tier) for tier in placement.tiers}:
             binary = placement.used(name, tier)
-            listed = binary.dynamic.runpath or binary.dynamic.rpath
+            listed = binary.run_path
             spelled = (one.replace("${ORIGIN}", home).replace("$ORIGIN", home) for one in listed)
             searched = set(map(posixpath.normpath, spelled))
             added = [

@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
-from archflags.plan.libraries import libraries
-from archflags.text import shortened
+from archflags.isa.levels import Target
+from archflags.plan.libraries import libraries, vector_bytes
+from archflags.text import grouped, shortened
 from archflags.tiers.layouts import types
 from archflags.tiers.layouts.dwarf import DebugInfo, Entry
 from archflags.tiers.layouts.types import AGGREGATES, FUNCTIONS, POINTERS, plain
@@ -78,13 +79,14 @@ def _measures_differ(old: Entry | None, new: Entry | None) -> str | None:
     return None
 
 
-def _opaque_types(roots: Iterable[Entry]) -> set[str]:
+def _opaque_types(roots: Iterable[Entry]) -> set[Entry]:
     """The structs that a source defines for itself and hands out by pointer.
 
     One that is only ever taken as an argument was made by the caller, who must know it too.
     """
-    opaque: set[str] = set()
+    opaque: set[Entry] = set()
     seen = set()
+    # Each type, whether this code made the value, and through how many pointers it is reached.
     waiting: list[tuple[Entry | None, bool, int]] = [(root, True, 0) for root in roots]
     while waiting:
         entry, made_here, pointers = waiting.pop()
@@ -98,8 +100,8 @@ def _opaque_types(roots: Iterable[Entry]) -> set[str]:
                 waiting.append((parameter.type, "artificial" in parameter.values, 0))  # `this`
         elif entry.tag not in AGGREGATES:
             waiting.append((entry.type, made_here, pointers + (entry.tag in POINTERS)))
-        elif entry.is_in_source and pointers + made_here > 1:
-            opaque.add(entry.name)
+        elif entry.is_in_source and pointers + made_here > 1:  # `T *make()` or `make(T **)`
+            opaque.add(entry)
         else:
             # A class of a header may keep a pointer to its hidden implementation.
             made_here |= not entry.is_in_source and entry.namespace != "std"
@@ -112,7 +114,11 @@ class Comparison:
     """Walks both builds' types side by side, from the symbols to all that these can reach."""
 
     def __init__(
-        self, roots: Sequence[_Pair], private: Collection[str], opaque: Collection[str], widest: int
+        self,
+        roots: Sequence[_Pair],
+        private: Collection[str],
+        opaque: Collection[Entry],
+        widest: int,
     ) -> None:
         self._private, self._opaque, self._widest = private, opaque, widest
         self.differences: list[Difference] = []
@@ -160,7 +166,7 @@ class Comparison:
             self._differs(pair, "is another kind of type in the tier")
 
     def _is_private(self, pair: _Pair, struct: Entry) -> bool:
-        if pair.by_pointer and struct.tag in AGGREGATES and struct.name in self._opaque:
+        if pair.by_pointer and struct in self._opaque:
             return True
         names = (name for own in (pair.old, struct) if own for name in (own.name, types.title(own)))
         return bool(self._private) and any(name in self._private for name in names)
@@ -202,18 +208,24 @@ class Comparison:
             yield pair._replace(old=one.type, new=other.type, by_pointer=True)
 
 
+def outgrown_width(baseline: Target, tier: Target) -> int:
+    """The bytes of the baseline's vector registers if the tier's are wider, or else 0."""
+    narrow = vector_bytes(baseline)
+    return narrow if vector_bytes(tier) > narrow else 0
+
+
 def compare_layouts(
     baseline: DebugInfo,
     tier: DebugInfo,
     symbols: Iterable[str],
     *,
-    widest: int = 0,
+    widest: int,
     private: Collection[str] = (),
 ) -> Comparison:
     """Compare what the symbols reach. One that either file does not describe is passed over.
 
-    `widest` is the bytes of the baseline's vector registers, if the tier's are wider.
-    `private` names types that the user knows no other code to look into.
+    `widest` is the tiers' `outgrown_width`. `private` names the types that, on the user's word, no
+    other code looks into.
     """
     pairs = (_Pair(baseline.symbol(name), tier.symbol(name), name) for name in sorted(symbols))
     roots = [pair for pair in pairs if pair.old and pair.new]
@@ -225,17 +237,11 @@ def compare_layouts(
     return Comparison(roots, private, opaque, widest) if opaque else comparison
 
 
-def layout_differences(
-    baseline: DebugInfo, tier: DebugInfo, symbols: Iterable[str], widest: int = 0
-) -> list[Difference]:
-    return compare_layouts(baseline, tier, symbols, widest=widest).differences
-
-
 def layout_error(
-    differences: Sequence[Difference], tier: str, other_way_out: str = ""
+    differences: Sequence[Difference], tier: str, other_way_out: str
 ) -> ArchflagsError:
-    by_type = {difference.type: difference for difference in reversed(differences)}
-    shown = list(reversed(by_type.values()))[:_MOST_SHOWN]
+    by_type = grouped(differences, lambda difference: difference.type)
+    shown = [first for first, *_ in by_type.values()][:_MOST_SHOWN]
     symbols = demangled(difference.symbol for difference in shown)
     lines = [
         f"    {own.type} {own.detail}; it is shared through {shortened(symbol, _NAME_WIDTH)}"
@@ -246,5 +252,5 @@ def layout_error(
     return ArchflagsError(
         "\n".join([f"types that other code can share differ in tier {tier}:", *lines]),
         "Give each the same definition in every tier, or pass plain pointers and lengths in its "
-        f"place. {other_way_out}".rstrip(),
+        f"place. {other_way_out}",
     )
