@@ -239,12 +239,10 @@ def test_ccache_is_reused_and_keeps_the_tiers_apart(tmp_path, compiler):
 
 
 def test_the_users_of_a_library_without_a_selector_follow_it_only_if_they_must(tmp_path):
-    unopenable = """__thread char large[4096] __attribute__((tls_model("initial-exec")));
+    unopenable = """__thread char large[512] __attribute__((tls_model("initial-exec")));
     char first(void) { return large[LEVEL]; }"""
     row = ROW.replace("8 * LEVEL", "SIZE")
-    getter = (
-        "#if LEVEL > 1 && defined RENAMED\n#define get wide_get\n#endif\nint get(struct row *r)"
-    )
+    getter = "#if LEVEL > 1 && RENAMED\n#define get wide_get\n#endif\nint get(struct row *r)"
     files = {
         "lib.c": f"{row}{getter} {{ return r->value; }} {unopenable}",
         "app.c": f"""{row}{getter}; void *dlopen(const char *, int), *dlsym(void *, const char *);
