@@ -159,9 +159,9 @@ def test_kept_code_passes_and_hides_no_other(project, compiler):
     }
     write(project, files)
     objects = f"{compiler} -O3 -fPIC -mavx2 -c dot.c; ar rc libdot.a dot.o"
-    assert "held the build to x86-64: checked 2 files" in held(
-        f"{objects}; cc -shared dot.o -o k.so"
-    )
+    said = held(f"{objects}; cc -shared dot.o -o k.so")
+    assert "held the build to x86-64: checked 2 files" in said
+    assert "k.so: code under build.keep is taken on trust" in said
     assert "assembly: other.o" in refused("cc -c other.s; cc -shared -s dot.o other.o -o k.so")
 
 
@@ -232,5 +232,5 @@ def test_a_kept_kernel_that_its_callers_check_for_is_held(project):
     said = held("""cc -O3 -fPIC -mavx2 -c "$PWD/dot_avx2.c"; cc -fPIC -c dot.c
     cc -shared dot*.o -o dot.so""")
     assert "held the build" in said
-    assert "kept -mavx2 in dot_avx2.c" in said
+    assert "kept -mavx2 in dot_avx2.c" in said and "on trust" not in said
     assert "unknown" in archflags("audit", "fleet.yaml", "dot.so").stdout

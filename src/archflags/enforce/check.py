@@ -60,7 +60,7 @@ def _has_kept_entry(elf: ElfFile, start: int, end: int) -> bool:
 class _Checker:
     def __init__(self, fleet: Fleet, origins: Origins) -> None:
         self._fleet, self._origins = fleet, origins
-        self.result = Checked([], [], [], [], [])
+        self.result = Checked.empty()
 
     def _excuses(self, source: Source | None, finding: Finding) -> bool:
         """Compiled for the baseline, code needs more only where its source asks for that.
@@ -87,6 +87,8 @@ class _Checker:
             piece = origin and origin.piece
             if not self._excuses(source, finding):
                 return Problem(path, flagged.hosts, finding, source, piece)
+            if source is Source.KEPT:
+                self.result.trusted.append(path)
             if origin is None:
                 return None
             if finding.verdict == FAILS and not _has_kept_entry(elf, origin.start, origin.end):

@@ -49,7 +49,7 @@ def check_outputs(
     `home` is its launcher's folder.
     """
     if all(file.kind == OBJECT for file in files):
-        return Checked([], [], [], [], [])
+        return Checked.empty()
     import_numpy()
     from archflags.enforce.check import check_files
     from archflags.enforce.origins import Origins

@@ -42,6 +42,12 @@ class Checked(NamedTuple):
     doubtful: list[str]
     #: Files for other systems or architectures.
     foreign: list[str]
+    #: Files with code under `build.keep` that the audit would have failed.
+    trusted: list[str]
+
+    @classmethod
+    def empty(cls) -> Checked:
+        return cls(*([] for _ in cls._fields))
 
     def summary(self, target: str) -> list[str]:
         """Only what was established. The first line says whether the build was held."""
@@ -57,6 +63,11 @@ class Checked(NamedTuple):
         if doubtful := sorted(set(map(shown, self.doubtful))):
             lines.append(
                 f"{shortened_list(doubtful)}: in part not judged; `archflags audit` says why"
+            )
+        if trusted := sorted(set(map(shown, self.trusted))):
+            lines.append(
+                f"{shortened_list(trusted)}: code under build.keep is taken on trust, though no "
+                "check of the CPU was found before it"
             )
         if self.foreign:
             lines.append(
