@@ -1,13 +1,16 @@
 """The AVX-512 tiers are picked, and give the baseline's answers, whatever CPU runs the tests."""
 
+import sys
+
 import pytest
 
 from archflags.plan.resolve import load_plan
 from archflags.runtime.guard import generate
 from support import archflags, fleet_file, run, write
-from support.bochs import outputs_on
+from support.bochs import outputs_on, small_python
 from support.dispatching import dispatch, link
 from support.trees import tree_of
+from support.wheels import Site, fused, module
 
 SKYLAKE, TIGER_LAKE = "corei7_skylake_x", "tigerlake"
 BEST = {SKYLAKE: "x86-64-v4", TIGER_LAKE: "x86-64-v4+avx512vbmi+avx512vnni"}
@@ -57,6 +60,7 @@ CLONED = '#include "dispatch.h"\n' + KERNEL.replace(
     "unsigned kernel(void)", "ARCHFLAGS_CLONES(unsigned, kernel, (void), ())"
 )
 WAYS = ["gcc-12", "clang-19", "header", "tree/program", "with-library"]
+EXTENSION = "import demo; print('%x' % demo.value())"
 TREE = """
 cc -O3 main.c kernel.c complex.c -o $DESTDIR/program
 cc -O3 -shared -fPIC kernel.c complex.c -o $DESTDIR/libkernel.so
@@ -77,6 +81,12 @@ def folder(tmp_path_factory):
     tree_of(tmp_path_factory.mktemp("tree"), sources, TREE, fleet=FLEET).rename(folder / "tree")
     link(folder, "main.c", "-Ltree", "-lkernel", "-Wl,-rpath,$ORIGIN/tree", out="with-library")
 
+    extension = {"demo.c": module("demo", "kernel()", before=KERNEL)}
+    script = "$SO -O3 -ffp-contract=off $S/demo.c -o demo$EXT"
+    tiers = (*reversed(BEST.values()), "x86-64")
+    wheel = fused(tmp_path_factory.mktemp("wheel"), extension, script, tiers=tiers)
+    Site(wheel).folder.rename(folder / "site")
+
     needing = fleet_file(folder / "guard", "hosts: [tigerlake]\nrequire: [avx512vnni]")
     write(folder, {"guard.c": generate(load_plan(needing))})
     link(folder, "guard.c", "main.c", "kernel.c", "complex.c", out="guarded")
@@ -88,6 +98,7 @@ def printed(folder, tmp_path_factory):
     """For each CPU, the lines of each program."""
     commands = {way: f"./{way}" for way in [*WAYS, "guarded"]}
     commands["capped"] = "ARCHFLAGS_TIER=x86-64-v4 ./gcc-12"
+    commands["extension"] = f'PYTHONPATH=site {small_python(folder)} -c "{EXTENSION}"'
     script = "".join(f"echo '== {name}'; {command}\n" for name, command in commands.items())
     script = "export ARCHFLAGS_SHOW_TIER=1\n" + script
     outputs = outputs_on(BEST, folder, script, tmp_path_factory.mktemp("bochs"))
@@ -102,6 +113,13 @@ def printed(folder, tmp_path_factory):
 def test_the_best_tier_runs_and_gives_the_plain_builds_answer(folder, printed, cpu, way):
     answer = run(folder / "plain").stdout.strip()
     assert printed[cpu][way] == [f"archflags: running tier {BEST[cpu]}", answer]
+
+
+@pytest.mark.parametrize("cpu", BEST)
+def test_so_it_does_in_a_python_extension(folder, printed, cpu):
+    baseline = {"PYTHONPATH": folder / "site", "ARCHFLAGS_TIER": "x86-64"}
+    answer = run(sys.executable, "-S", "-c", EXTENSION, env=baseline).stdout.strip()
+    assert printed[cpu]["extension"] == [f"archflags: running tier {BEST[cpu]}", answer]
 
 
 @pytest.mark.parametrize("way", WAYS[:2])

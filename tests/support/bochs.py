@@ -1,21 +1,25 @@
 """Running a shell command on an AVX-512 CPU, which qemu cannot emulate, by booting Linux in Bochs.
 
-A boot takes about half a minute, so a test file puts all its checks into one command.
+A boot takes about ten seconds, so a test file puts all its checks into one command.
 """
 
 import os
+import py_compile
 import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from support import missing, need, run, write
 
 # Bochs 2.7 reports wrong sizes for compacted XSAVE areas, and Linux would switch AVX off.
+# The self-tests of the kernel's ciphers and keys would be two thirds of the boot.
 _KERNEL_OPTIONS = (
     "console=ttyS0,115200 quiet loglevel=1 mitigations=off nokaslr "
-    "clearcpuid=xsaves,xsavec,pku,fsrm"
+    "clearcpuid=xsaves,xsavec,pku,fsrm "
+    "initcall_blacklist=crypto_algapi_init,load_system_certificate_list"
 )
 _BOOT_FILES = {
     "/usr/lib/ISOLINUX/isolinux.bin": "isolinux",
@@ -30,7 +34,8 @@ export GLIBC_TUNABLES=glibc.cpu.hwcaps=-XSAVEC
 echo "@@start"
 sh /command 2>&1
 echo "@@end"
-sleep 1
+# Changing a setting of the terminal waits until all output is sent.
+stty -echo
 poweroff -f
 """
 _SETTINGS = """
@@ -57,6 +62,20 @@ def _kernel():
             if os.access(image, os.R_OK):
                 return image
     return missing("a Linux kernel: .ci/run unpacks one into .venv/kernel")
+
+
+def small_python(folder):
+    """Copy what Python needs to start into the folder. Returns the command that runs it there."""
+    home = folder / "python"
+    library = home / sys.platlibdir / f"python{sysconfig.get_python_version()}"
+    stdlib = Path(sysconfig.get_path("stdlib"))
+    modules = "abc codecs io os encodings/__init__ encodings/aliases encodings/utf_8"
+    for name in modules.split():
+        py_compile.compile(stdlib / f"{name}.py", library / f"{name}.pyc", doraise=True)
+    for shared in re.findall(r"=> (/\S+/libpython\S+)", run("ldd", sys.executable).stdout):
+        run("strip", shared, "-o", home / Path(shared).name)
+    run("strip", os.path.realpath(sys.executable), "-o", home / "python")
+    return "PYTHONHOME=python LD_LIBRARY_PATH=python python/python -S -X utf8"
 
 
 def _fill_root(root, folder, command):
