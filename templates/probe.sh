@@ -77,23 +77,35 @@ highest_glibcxx() {
         sort -t . -k 3n | sed -n '$s/GLIBCXX_/glibcxx: /p'
 }
 
-# The symbol versions that the libraries of glibc, GCC, zlib and OpenSSL define.
-versions() {
-    while read -r name families; do
-        library=$(printf '%s\n' "$paths" | grep "/$name\$" | head -n 1)
-        [ -r "$library" ] || continue
-        found=$(tr '\0' '\n' <"$library" | grep -aE "^($families)\$" | sort -u | tr '\n' ' ')
-        [ -z "$found" ] || echo "versions: $name ${found% }"
-    done <<'LIBRARIES'
-libc.so.6 GLIBC_([0-9.]+|ABI_[A-Z0-9_]+|PRIVATE)
+# The libraries of glibc, GCC, zlib and OpenSSL, each with a pattern for its symbol versions.
+versioned='libc.so.6 GLIBC_([0-9.]+|ABI_[A-Z0-9_]+|PRIVATE)
 libstdc++.so.6 (GLIBCXX|CXXABI)_[A-Z0-9_.]+
 libgcc_s.so.1 GCC_[0-9.]+
 libgomp.so.1 G?(OMP|OACC)_(PLUGIN_)?[0-9.]+
 libgfortran.so.5 GFORTRAN_(C99_|F2C_)?[0-9.]+
 libz.so.1 ZLIB_[0-9.]+
 libssl.so.3 OPENSSL_[0-9.]+
-libcrypto.so.3 OPENSSL_[0-9.]+
-LIBRARIES
+libcrypto.so.3 OPENSSL_[0-9.]+'
+
+# Those of the lines above whose library is installed, each with the library's path added.
+installed_versioned() {
+    printf '%s\n' "$versioned" "$paths" | awk -F '[ /]' '
+        !/^\// { line[$1] = $0; next }
+        ($NF in line) && !seen[$NF]++ { print line[$NF], $0 }
+    '
+}
+
+# One pipeline serves all the libraries, since starting programs is most of the script's time.
+versions() {
+    installed_versioned | while read -r name pattern library; do
+        printf '\n==> %s %s\n' "$name" "$pattern"
+        grep -aE "$pattern" "$library"
+    done | tr '\0' '\n' | awk '
+        function finish() { if (found != "") print "versions: " name found }
+        /^==> lib/ { finish(); name = $2; pattern = "^(" $3 ")$"; found = ""; next }
+        /^[A-Z]/ && $0 ~ pattern && !seen[name, $0]++ { found = found " " $0 }
+        END { finish() }
+    ' | sort
 }
 
 main() {
