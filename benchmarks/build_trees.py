@@ -12,6 +12,7 @@ import subprocess
 import sys
 import sysconfig
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks.build_projects import PROJECTS
@@ -81,7 +82,9 @@ def build(project, work, kind):
             command = [ARCHFLAGS, "build", work / "fleet.yaml", "-o", out, *takes, "--", *command]
         else:
             environ |= flags_for(kind) | {"DESTDIR": str(out)}
-        cost = measure(command, cwd=source, env=environ)
+        # On one core, since jobs side by side slow each other down and so use more CPU time.
+        one_core = partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])
+        cost = measure(command, cwd=source, env=environ, preexec_fn=one_core)
         out.mkdir(exist_ok=True)
         for path in project.take if kind != "tree" else ():
             shutil.copy(source / path, out)

@@ -10,8 +10,8 @@ baseline_macros() {
     shift
     case $skip/$word in
       yes/*) skip= ;;
-      /-o | /-M[FTQJ]) skip=yes ;;
-      /-o?* | /-M* | /-Wp,-M* | /-[cSEP] | /-fsyntax-only | /-save-temps*) ;;
+      /-o | /--output | /-M[FTQJ]) skip=yes ;;
+      /-o?* | /--output=* | /-M* | /-Wp,-M* | /-[cSEP] | /-fsyntax-only | /-save-temps*) ;;
       *) set -- "$@" "$word" ;;
     esac
   done

@@ -1,6 +1,6 @@
 # ---- This launcher builds a dispatch tier
 
-waived='' precise='' profiled='' debugged='' shareable='' whole_program=
+waived='' precise='' profiled='' debugged='' shareable='' whole_program='' needs_words=
 
 # Sees each option of the command that is not about the CPU.
 notice_waiver() {
@@ -51,7 +51,8 @@ add_tier_flags() {
   case $family/$((version / 10000))/$waived/$stage in
     gcc/12//-c | gcc/12//link) [ "$sources$whole_program" ] && run_through unfused.sh ;;
   esac
-  [ "$action" != keep ] && compiles_cxx && run_through pinned.sh
+  # pinned.sh edits the command, so it needs the words of response files in their place.
+  [ "$action" != keep ] && compiles_cxx && run_through pinned.sh && needs_words=yes
 }
 
 compiles_cxx() {

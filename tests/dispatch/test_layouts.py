@@ -4,8 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from support import missing, run, write
-from support.dispatching import LEVEL_H, dispatch, link, output_on
+from archflags.dispatch.compiling import Request
+from archflags.dispatch.flags import sort_flags
+from archflags.dispatch.make import make_object
+from archflags.errors import ArchflagsError
+from support import missing, need, run, write
+from support.dispatching import LEVEL_H, SMALL_FLEET, dispatch, link, output_on
+from support.plans import plan_of
 
 HEADER = """
 #ifdef __AVX__
@@ -30,6 +35,29 @@ def attempt(folder, text, name="source.c", header=HEADER, flags=("-O2",), **opti
     return dispatch(folder, name, flags=flags, check=False, **options)
 
 
+@pytest.fixture(scope="module")
+def plan(tmp_path_factory):
+    return plan_of(tmp_path_factory.mktemp("fleet"), SMALL_FLEET)
+
+
+@pytest.fixture
+def refusal(tmp_path, plan):
+    """The error for a source. Starting the command for each would take longer than its compiles."""
+
+    def refused(text, compiler, name="source.c", header=HEADER, flags=("-O2",)):
+        source, output = (
+            write(tmp_path, {"types.h": header, name: TIER + text}) / name,
+            tmp_path / "o",
+        )
+        request = Request(plan, [need(compiler)], [source], sort_flags(flags, output), output)
+        with pytest.raises(ArchflagsError, match="types that other code can share") as raised:
+            make_object(request, print)
+        assert not output.exists()
+        return str(raised.value)
+
+    return refused
+
+
 @pytest.mark.parametrize("compiler", ["gcc-12", "clang-19"])
 @pytest.mark.parametrize(
     ("text", "name"),
@@ -49,10 +77,9 @@ def attempt(folder, text, name="source.c", header=HEADER, flags=("-O2",), **opti
         ("struct Copied { float v[LANES], w; }; void f(struct Copied *c) { c->w = 1; }", "Copied"),
     ],
 )
-def test_a_shared_type_that_differs_is_refused(tmp_path, compiler, text, name):
-    result = attempt(tmp_path, text, compiler=compiler)
-    assert result.returncode == 2 and not (tmp_path / "out.o").exists()
-    assert name.replace("struct", "Culprit takes 32 bytes at the baseline and 48") in result.stderr
+def test_a_shared_type_that_differs_is_refused(refusal, compiler, text, name):
+    expected = name.replace("struct", "Culprit takes 32 bytes at the baseline and 48")
+    assert expected in refusal(text, compiler)
 
 
 @pytest.mark.parametrize(
@@ -65,25 +92,26 @@ def test_a_shared_type_that_differs_is_refused(tmp_path, compiler, text, name):
     ],
 )
 @pytest.mark.parametrize(
-    "text",
+    ("declared", "text"),
     [
-        "double ns::Body::sum() const { return parts.at(1).weight; }",
-        "void visit(ns::Visitor &v) { Culprit c{}; v.see(c); }",
-        "void set() { ns::Body::first.weight = 1; }",
+        (
+            "#include <map>\n"
+            "namespace ns { struct Body { Body(); std::map<int, Culprit> m; double f() const; }; }",
+            "double ns::Body::f() const { return m.at(1).weight; }",
+        ),
+        (
+            "namespace ns { struct Visitor { virtual ~Visitor(); virtual void see(Culprit &); }; }",
+            "void visit(ns::Visitor &v) { Culprit c{}; v.see(c); }",
+        ),
+        (
+            "namespace ns { struct Body { Body(); static Culprit first; }; }",
+            "void set() { ns::Body::first.weight = 1; }",
+        ),
     ],
+    ids=["container", "virtual", "static"],
 )
-def test_cxx_types_whatever_the_debug_flags(tmp_path, compiler, flags, text):
-    header = f"""{HEADER}
-        #include <map>
-        namespace ns {{
-        struct Body {{
-          Body(); std::map<int, Culprit> parts; double sum() const; static Culprit first;
-        }};
-        struct Visitor {{ virtual ~Visitor(); virtual void see(Culprit &); }};
-        }}
-    """
-    result = attempt(tmp_path, text, "source.cpp", header, flags, compiler=compiler)
-    assert result.returncode == 2 and "Culprit" in result.stderr
+def test_cxx_types_whatever_the_debug_flags(refusal, compiler, flags, declared, text):
+    assert "Culprit" in refusal(text, compiler, "source.cpp", HEADER + declared, flags)
 
 
 @pytest.mark.parametrize("compiler", ["g++-12", "clang++-19"])

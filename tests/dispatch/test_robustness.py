@@ -75,7 +75,7 @@ def test_a_damaged_resolver_is_made_again(tmp_path, length):
     write(tmp_path, {"tier.c": TIER, "main.c": MAIN})
     environment = {"XDG_CACHE_HOME": tmp_path / "cache"}
     dispatch(tmp_path, "tier.c", env=environment)
-    [resolver] = tmp_path.glob("cache/**/resolvers/*.o")
+    [resolver] = tmp_path.glob("cache/**/objects/*.o")
     os.truncate(resolver, length)
     dispatch(tmp_path, "tier.c", env=environment)
     assert output_on("Haswell", link(tmp_path, "main.c", "out.o")) == "3"

@@ -2,14 +2,13 @@
 
 import os
 import signal
-import subprocess
-import sys
 
 import pytest
 
 from archflags.binary.file import open_elf
 from archflags.tree.make import Options, make_tree
 from support import archflags, fleet_file, need, run, write
+from support.interrupting import interrupt
 from support.plans import plan_of
 from support.trees import build, contents, refusal, tree_of
 from support.wheels import FLEET, HERE, LEVEL
@@ -56,22 +55,10 @@ def test_other_folders_are_refused_before_any_build(tmp_path, output, cause):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_ends_the_builds_and_leaves_nothing(tmp_path, number):
-    started, scratch = tmp_path / "started", write(tmp_path / "scratch", {".keep": ""})
-    os.mkfifo(started)
-    script = f"exec >'{started}'; echo ready; sleep 600 & wait"
-    command = ["build", fleet_file(tmp_path, FLEET), "-o", "out", "-j1", "--", "sh", "-c", script]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "archflags", *command],
-        cwd=write(tmp_path / "project", APP),
-        env={**os.environ, "TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    with started.open() as stream:
-        assert stream.readline() == "ready\n"
-        process.send_signal(number)
-        assert stream.read() == ""
-    assert process.wait() == 128 + number
-    assert os.listdir(scratch) == [".keep"] and os.listdir(tmp_path / "project") == ["app.c"]
+    project = write(tmp_path / "project", APP)
+    command = "build", fleet_file(tmp_path, FLEET), "-o", "out", "-j1", "--", "sh", "-c"
+    interrupt(tmp_path, number, lambda script: [*command, script], project)
+    assert os.listdir(project) == ["app.c"]
 
 
 @pytest.mark.parametrize(

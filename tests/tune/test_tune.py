@@ -3,13 +3,12 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 
 import pytest
 
 from archflags.plan.tuning import MARK, read_tunings
 from support import archflags, need, write
+from support.interrupting import interrupt
 
 FLEET = "hosts: [core2, nehalem]\ndispatch: {tuning: tuning.yaml}\n"
 BUILD = "sh", "-c", "$CC -O2 *.c -o program"
@@ -66,8 +65,13 @@ def test_each_hot_source_gets_its_own_compiler_and_recipe(tmp_path):
     assert sorted(os.listdir(tmp_path)) == sorted([*files, "tuning.yaml"])
 
 
-def test_the_report_says_what_a_tier_is_worth(tmp_path):
-    done = tune(napping(tmp_path, "defined __SSE4_2__"), "--builds", "4", "--format", "json")
+def test_the_report_says_what_a_tier_is_worth_and_builds_write_only_into_copies(tmp_path):
+    project, prefix = napping(tmp_path / "project", "defined __SSE4_2__"), tmp_path / "prefix"
+    rules = f"DESTDIR =\nall:\n\t$(CC) main.c -o program\n\tinstall -D program $(DESTDIR){prefix}/p"
+    build = need("make"), "-C", write(project, {"Makefile": rules}), f"CC={need('gcc')}"
+    bench = f"$DESTDIR{prefix}/p"
+    done = tune(project, "--builds", "4", "--format", "json", bench=bench, build=build)
+    assert not prefix.exists() and not (project / "program").exists()
     report = json.loads(done.stdout)
     tier, baseline = report["tiers"]
     assert (tier["name"], tier["machines"], tier["worth_shipping"]) == ("x86-64-v2", 1, True)
@@ -84,7 +88,7 @@ def test_a_slower_tier_is_not_worth_shipping_and_fusing_shows_its_change(tmp_pat
 volatile float x = 1.1f, y = -1.21f;
 int main(void) {
 #ifdef __AVX2__
-  usleep(50000);
+  usleep(20000);
 #endif
   printf("%a\\n", x * x + y);
 }"""
@@ -103,16 +107,16 @@ def test_a_recipe_that_changes_the_result_is_rejected(tmp_path):
 
 
 def test_a_check_reads_a_result_that_is_not_printed(tmp_path):
-    napping(tmp_path, *["defined __NO_TRAPPING_MATH__"] * 2, fleet="hosts: [nehalem]")
+    napping(tmp_path, "1", "defined __NO_TRAPPING_MATH__", fleet="hosts: [nehalem]")
     done = tune(tmp_path, "--builds", "5", "--check", "cat out", bench="./program >out; mktemp -u")
     assert "rejected no-traps" in done.stdout
 
 
 def test_code_that_could_notice_a_recipe_does_not_get_it(tmp_path):
-    napping(tmp_path, "defined __NO_TRAPPING_MATH__", fleet="hosts: [nehalem]")
+    napping(tmp_path, "1", "defined __NO_TRAPPING_MATH__", fleet="hosts: [nehalem]")
     done = tune(write(tmp_path, {"trap.h": "#include <fenv.h>"}), "--builds", "5")
     assert "no-traps was not tried: trap.h mentions fenv" in done.stdout
-    assert "no-traps" not in (tmp_path / "tuning.yaml").read_text()
+    assert "rejected no-traps" not in done.stdout
 
 
 EARLIER = f"""{MARK}
@@ -141,8 +145,8 @@ def test_a_run_starts_from_the_choices_in_the_file(tmp_path):
 
 
 def test_a_noisy_machine_changes_nothing(tmp_path):
-    write(napping(tmp_path, "defined __NO_TRAPPING_MATH__"), {"tuning.yaml": EARLIER})
-    bench = "./program; if [ -f odd ]; then rm odd; sleep 0.3; else touch odd; fi"
+    write(napping(tmp_path, "1"), {"tuning.yaml": EARLIER})
+    bench = "./program; if [ -f odd ]; then rm odd; sleep 0.1; else touch odd; fi"
     done = tune(tmp_path, "--max-noise", "25", bench=bench)
     assert "too noisy" in done.stdout
     assert (tmp_path / "tuning.yaml").read_text() == EARLIER
@@ -170,27 +174,6 @@ def test_bad_input_is_a_plain_error(tmp_path, options, more, cause):
 
 
 def test_a_signal_leaves_no_process_and_no_file(tmp_path):
-    project, scratch, pipe = napping(tmp_path / "project", "1"), tmp_path / "tmp", tmp_path / "pipe"
-    scratch.mkdir()
-    os.mkfifo(pipe)
-    arguments = "fleet.yaml", "-o", "t.yaml", "--bench", f"exec >{pipe}; echo; sleep 100", "true"
-    command = [sys.executable, "-m", "archflags", "tune", *arguments]
-    env = {**os.environ, "TMPDIR": str(scratch)}
-    with subprocess.Popen(command, cwd=project, env=env) as process, pipe.open() as stream:
-        stream.readline()
-        process.send_signal(signal.SIGTERM)
-        # The pipe ends once no process holds it.
-        assert stream.read() == ""
-    assert process.returncode == 128 + signal.SIGTERM
-    assert not list(scratch.iterdir())
-
-
-def test_the_build_writes_only_into_its_copy(tmp_path):
-    project, prefix = napping(tmp_path / "project", "defined __SSE4_2__"), tmp_path / "prefix"
-    rules = f"DESTDIR =\nall:\n\t$(CC) main.c -o program\n\tinstall -D program $(DESTDIR){prefix}/p"
-    build = need("make"), "-C", write(project, {"Makefile": rules}), f"CC={need('gcc')}"
-    bench = f"$DESTDIR{prefix}/p"
-    done = tune(project, "--builds", "4", "--format", "json", bench=bench, build=build)
-    assert json.loads(done.stdout)["tiers"][0]["vs_baseline"] > 2
-    assert not prefix.exists()
-    assert not (project / "program").exists()
+    project, command = napping(tmp_path / "project", "1"), ("tune", "fleet.yaml", "-o", "t.yaml")
+    interrupt(tmp_path, signal.SIGTERM, lambda bench: [*command, "--bench", bench, "true"], project)
+    assert sorted(os.listdir(project)) == ["fleet.yaml", "main.c"]

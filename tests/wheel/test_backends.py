@@ -1,8 +1,11 @@
 """Each backend with another binding tool, in projects that ask for -march=native."""
 
+import sysconfig
+
+import pybind11
 import pytest
 
-from support import archflags, need, write
+from support import archflags, need, run, write
 from support.wheels import FLEET, HERE, LEVEL, Site, module, tier_files, wheel_of
 
 
@@ -11,6 +14,7 @@ def pyproject(requires, backend, more=""):
     return f"{table}[project]\nname = 'demo'\nversion = '1'\n{more}"
 
 
+CORE = LEVEL + "int value() { return LEVEL; }"
 PYBIND11 = {
     "pyproject.toml": pyproject(
         ["setuptools", "pybind11"],
@@ -18,17 +22,18 @@ PYBIND11 = {
         "[tool.archflags]\nfleet = 'fleet.yaml'\n[tool.setuptools]\npackages = []",
     ),
     "fleet.yaml": FLEET,
-    "setup.py": """import pybind11, setuptools
-flags = ["-O0", "-g0", "-march=native", "-I" + pybind11.get_include()]
-setuptools.setup(ext_modules=[setuptools.Extension("demo.m", ["m.cpp"], extra_compile_args=flags)])
+    "setup.py": """import os, setuptools
+more = {"extra_compile_args": ["-march=native"], "extra_objects": [os.environ["BINDINGS"]]}
+setuptools.setup(ext_modules=[setuptools.Extension("demo.m", ["core.cpp"], **more)])
 """,
-    "m.cpp": LEVEL
-    + """#include <pybind11/pybind11.h>
+    "core.cpp": CORE,
+    "m.cpp": """#include <pybind11/pybind11.h>
     namespace py = pybind11;
+    int value();
     struct Point { int x; };
     PYBIND11_MODULE(m, m) {
         m.doc() = "Its doc.";
-        m.def_submodule("inner").def("value", [] { return LEVEL; });
+        m.def_submodule("inner").def("value", value);
         py::class_<Point>(m, "Point").def(py::init<int>()).def_readonly("x", &Point::x).def(
             py::pickle([](const Point &p) { return p.x; }, [](int x) { return Point{x}; }));
     }""",
@@ -52,7 +57,7 @@ NANOBIND = {
     install(TARGETS m DESTINATION demo)
     install(TARGETS core DESTINATION demo/lib)
     """,
-    "core.cpp": LEVEL + "int value() { return LEVEL; }",
+    "core.cpp": CORE,
     "m.cpp": """#include <nanobind/nanobind.h>
     namespace nb = nanobind;
     int value();
@@ -88,14 +93,24 @@ CHECK = """import pickle, demo.m as m
 print(m.__name__, m.__doc__, pickle.loads(pickle.dumps(m.Point(7))).x, m.inner.value())"""
 
 
-@pytest.mark.parametrize(
-    "files", [PYBIND11, NANOBIND, CYTHON], ids=["pybind11", "nanobind", "cython"]
-)
-def test_a_project_gets_each_tier(tmp_path, files):
-    need("g++")
-    site = Site(wheel_of(write(tmp_path / "a project", files), tmp_path / "out"))
+def assert_each_tier(project, **options):
+    site = Site(wheel_of(project, project.with_name("out"), **options))
     assert site.output(CHECK) == f"demo.m Its doc. 7 {HERE}"
     assert site.output(CHECK, "core2duo") == "demo.m Its doc. 7 1"
+
+
+@pytest.mark.parametrize("files", [NANOBIND, CYTHON], ids=["nanobind", "cython"])
+def test_a_project_gets_each_tier(tmp_path, files):
+    need("g++")
+    assert_each_tier(write(tmp_path / "a project", files))
+
+
+def test_a_pybind11_project_gets_each_tier(tmp_path):
+    project, bindings = write(tmp_path / "a project", PYBIND11), tmp_path / "bindings.o"
+    # pybind11 takes long to compile, so all tiers link one object of it.
+    includes = (f"-I{folder}" for folder in (pybind11.get_include(), sysconfig.get_path("include")))
+    run(need("g++"), "-march=x86-64", "-fPIC", *includes, "-c", project / "m.cpp", "-o", bindings)
+    assert_each_tier(project, env={"BINDINGS": bindings})
 
 
 def test_a_project_with_the_table_and_the_cmake_module_gets_each_tier(tmp_path):

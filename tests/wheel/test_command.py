@@ -3,13 +3,13 @@
 import os
 import shutil
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from support import EXAMPLES, SIGILL, archflags, builder_has, fleet_file, need, run, write
+from support.interrupting import interrupt
 from support.wheels import FLEET, HERE, LEVEL, METADATA, Site, members, module, tier_files, wheel_of
 
 SEARCH = "import nearest; print(nearest.built_for(), nearest.find(bytes(range(256)), b'z' * 64))"
@@ -274,24 +274,9 @@ def test_bad_projects_get_a_message(tmp_path, files, cause):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_ends_the_builds_and_leaves_nothing(tmp_path, number):
-    started, scratch = tmp_path / "started", tmp_path / "scratch"
-    os.mkfifo(started)
-    scratch.mkdir()
-    project = scripted(tmp_path, f"exec >'{started}'; echo ready; sleep 600")
-    command = ["wheel", fleet_file(tmp_path, FLEET), project, "-j1", "--no-isolation"]
-    process = subprocess.Popen(
-        [sys.executable, "-m", "archflags", *command],
-        cwd=tmp_path,
-        env={**os.environ, "TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    with started.open() as build:
-        assert build.readline() == "ready\n"
-        process.send_signal(number)
-        # The pipe ends when the last process of the build does.
-        assert build.read() == ""
-    assert process.wait() == 128 + number
-    assert not os.listdir(scratch) and not (tmp_path / "dist").exists()
+    command = "wheel", fleet_file(tmp_path, FLEET), "-j1", "--no-isolation"
+    interrupt(tmp_path, number, lambda script: [*command, scripted(tmp_path, script)], tmp_path)
+    assert not (tmp_path / "dist").exists()
 
 
 def test_every_tier_gives_the_same_answer(tmp_path):

@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from copy import copy
 
 from archflags.binary.objects import Object, Place, Section, Symbol, read_object
 from archflags.binary.symbols import STT_FUNC
-from archflags.cache import cache_folder, digest
 from archflags.dispatch.variant import Row
-from archflags.errors import ArchflagsError
-from archflags.files import replacing
 from archflags.isa.levels import Target
 from archflags.runtime.selection import cpu_code
 from archflags.templating import fill
-from archflags.toolchain.programs import PAST_THE_SHIMS, run
+from archflags.tiers.own_code import own_object
 
 #: No vector register may change, and nothing outside the resolver may be called.
-_RESOLVER_FLAGS = (
-    *("-O1", "-march=x86-64", "-mno-sse", "-mno-mmx", "-fPIC", "-ffreestanding", "-fno-lto", "-g0"),
-    *("-fno-stack-protector", "-fno-jump-tables", "-fno-sanitize=all"),
-)
+_RESOLVER_FLAGS = ("-mno-sse", "-mno-mmx", "-fPIC", "-fno-jump-tables")
 
 _RANK = "archflags_rank_"
 
@@ -41,18 +33,7 @@ def _resolver_source(targets: Sequence[Target]) -> str:
 
 def resolver(compiler: Sequence[str], targets: Sequence[Target]) -> Object:
     source = _resolver_source(targets)
-    path = cache_folder() / "resolvers" / f"{digest(source, list(compiler), _RESOLVER_FLAGS)}.o"
-    # A crash or a full disk may have left the cached one short.
-    with suppress(OSError, ArchflagsError):
-        return read_object(path)
-    with replacing(path) as scratch:
-        run(
-            [*compiler, *_RESOLVER_FLAGS, "-c", "-x", "c", "-", "-o", scratch],
-            purpose="compile the tier selection",
-            input=source,
-            env=os.environ | PAST_THE_SHIMS,
-        )
-        return read_object(scratch)
+    return read_object(own_object("the choice of tier", source, compiler, _RESOLVER_FLAGS))
 
 
 class Stubs:

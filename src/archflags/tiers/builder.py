@@ -202,8 +202,6 @@ class TierBuilder:
         except ArchflagsError as error:
             error.cause = _without_folders(f"{site.target.name}: {error.cause}", site, source)
             raise
-        is_open = checked.ignored or checked.doubtful
-        remarks = checked.summary(site.target.name)[1:] if is_open else []
 
         built = [
             one for name, one in read_binaries(build.files).items() if name not in build.prebuilt
@@ -215,7 +213,9 @@ class TierBuilder:
         # The baseline's programs may yet have to stand in for another tier's.
         if self._runs_all or site.target != self._plan.baseline:
             remove_tree(site.scratch)
-        remarks = [_without_folders(line, site, source) for line in remarks]
+        remarks = [
+            _without_folders(line, site, source) for line in checked.summary(site.target.name)[1:]
+        ]
         return build._replace(descriptions=descriptions, remarks=remarks)
 
     def _helped(

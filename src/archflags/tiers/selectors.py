@@ -14,17 +14,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from archflags.binary.file import PF_X, PT_GNU_STACK, open_elf
-from archflags.cache import cache_folder, digest
-from archflags.files import replacing
+from archflags.cache import digest
 from archflags.runtime.manifest import DEFERRED_TAGS, SELECTOR_NOTE, selector_note
 from archflags.runtime.selection import cpu_code
 from archflags.templating import fill, render
 from archflags.text import parse_version
 from archflags.tiers.binaries import Binary, reached
 from archflags.tiers.edits import hand_over, keep_own_templates, patch
+from archflags.tiers.own_code import own_object
 from archflags.tiers.placeholders import VERSION_NAME, Library, Surroundings
 from archflags.tiers.placement import Placement
-from archflags.toolchain.identify import identify
 from archflags.toolchain.programs import PAST_THE_SHIMS, run
 
 #: The type of the note by which selectors find each other. It must change with struct Peer.
@@ -32,12 +31,7 @@ _PEER_NOTE = 17
 #: What that note holds until the address is known. Tools move notes, so it cannot be relative.
 _PEER_MARK = b"\xafpeer\xaf\xaf\xaf"
 
-_COMPILE = (
-    *("-march=x86-64", "-mtune=generic", "-std=gnu11", "-O1", "-w", "-ffreestanding", "-fno-lto"),
-    # Distributions switch these on, and they call the C library.
-    *("-U_FORTIFY_SOURCE", "-fno-stack-protector", "-fno-sanitize=all"),
-    *(f"-DARCHFLAGS_PEER_NOTE={_PEER_NOTE}", f"-DARCHFLAGS_DEFERRED={DEFERRED_TAGS}"),
-)
+_DEFINES = (f"-DARCHFLAGS_PEER_NOTE={_PEER_NOTE}", f"-DARCHFLAGS_DEFERRED={DEFERRED_TAGS}")
 _LINK = ("-nostdlib", "-s", "-fno-lto", "-fno-sanitize=all", "-Wl,--build-id=sha1")
 #: The templates and the options of each kind of selector.
 _KINDS = {
@@ -85,23 +79,11 @@ class _Factory:
         run([*self._compiler, *arguments], purpose=f"build {what}", cwd=folder, env=environ)
 
     def compile_code(self, kind: str) -> None:
-        """One object serves every selector of a kind. It includes no header, so it is cached."""
-        parts, own_options = _KINDS[kind]
-        text = cpu_code(self._targets) + fill(
-            *(f"selector/{name}" for name in ("common.h", *parts))
-        )
-        options, made = (*_COMPILE, *own_options), self._scratch / f"{kind}.o"
-        key = digest(text, options, self._compiler, identify(self._compiler))
-        cached = cache_folder() / "selectors" / f"{key}.o"
-        if cached.is_file():
-            shutil.copyfile(cached, made)
-            return
-        (self._scratch / f"{kind}.c").write_text(text, "utf-8")
-        self._run(
-            f"the selector of a {kind}", self._scratch, *options, "-c", f"{kind}.c", "-o", made
-        )
-        with replacing(cached) as copy:
-            shutil.copyfile(made, copy)
+        """One object serves every selector of a kind."""
+        parts, flags = _KINDS[kind]
+        text = cpu_code(self._targets) + fill(*(f"selector/{one}" for one in ("common.h", *parts)))
+        made = own_object(f"the {kind} selector", text, self._compiler, [*_DEFINES, *flags])
+        shutil.copyfile(made, self._scratch / f"{kind}.o")
 
     def link_empty_library(self) -> None:
         """Linking to it under any name records that name, and nothing else."""
