@@ -167,7 +167,7 @@ hold() {
     last="$last -include \"\$home/fleet.h\""
   [ $stage = -c ] && add_marks
 
-  changed=
+  changed=${tier:+$needs_words}
   rewrite "$@" && changed=yes && eval "set -- $words"
   explain "$source" "$removed" "$first"
   [ "$action" = keep ] && [ -z "$ARCHFLAGS_KEPT" ] && compile_kept "$@"
