@@ -48,8 +48,9 @@ add_tier_flags() {
   [ "$ARCHFLAGS_TYPES" ] && [ "$sources" ] && describe_types
   # Both scripts run the command more than once, and standard input can be read only once.
   case $nl$sources in *"$nl-$nl"*) return ;; esac
+  # Any link may make code: GCC optimises objects that were compiled with -flto without being asked.
   case $family/$((version / 10000))/$waived/$stage in
-    gcc/12//-c | gcc/12//link) [ "$sources$whole_program" ] && run_through unfused.sh ;;
+    gcc/12//-c | gcc/12//link) [ "$sources$whole_program$output" ] && run_through unfused.sh ;;
   esac
   # pinned.sh edits the command, so it needs the words of response files in their place.
   [ "$action" != keep ] && compiles_cxx && run_through pinned.sh && needs_words=yes

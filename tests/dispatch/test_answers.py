@@ -85,6 +85,14 @@ def test_gcc_12_is_stopped_from_fusing_in_any_source_of_a_command(tmp_path):
         assert "vfm" not in run("objdump", "-d", tmp_path / made).stdout
 
 
+def test_gcc_12_is_stopped_from_fusing_in_a_link_that_does_not_ask_for_lto(tmp_path):
+    write(tmp_path, {"pairs.c": KERNELS})
+    launcher = install(load_plan(fleet_file(tmp_path, FLEET)), Target.parse("x86-64-v3")).launcher
+    run(launcher, need("gcc-12"), "-O3", "-flto", "-fPIC", "-c", "pairs.c", cwd=tmp_path)
+    run(launcher, "gcc-12", "-shared", "pairs.o", "-o", "lib.so", cwd=tmp_path)
+    assert "vfm" not in run("objdump", "-d", tmp_path / "lib.so").stdout
+
+
 def test_an_intrinsic_stays_fused(tmp_path):
     source = """
         #include <immintrin.h>

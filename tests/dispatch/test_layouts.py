@@ -8,6 +8,7 @@ from archflags.dispatch.compiling import Request
 from archflags.dispatch.flags import sort_flags
 from archflags.dispatch.make import make_object
 from archflags.errors import ArchflagsError
+from archflags.launcher.install import install
 from support import missing, need, run, write
 from support.dispatching import LEVEL_H, SMALL_FLEET, dispatch, link, output_on
 from support.plans import plan_of
@@ -158,6 +159,18 @@ def test_a_signature_that_changes_with_the_tier(tmp_path):
     header = HEADER + "template <int N> struct Array { float *data; };"
     result = attempt(tmp_path, "void f(Array<LANES> &a) { *a.data = 1; }", "f.cpp", header)
     assert result.returncode == 2 and "f(Array<8>&)" in result.stderr
+
+
+@pytest.mark.parametrize("arguments", ["@arguments", "-c pinned.cpp --output pinned.o"])
+def test_a_librarys_alignment_is_pinned_however_the_output_is_named(tmp_path, plan, arguments):
+    source = """#ifndef EIGEN_MAX_ALIGN_BYTES
+    #define EIGEN_MAX_ALIGN_BYTES __BIGGEST_ALIGNMENT__
+    #endif
+    static_assert(EIGEN_MAX_ALIGN_BYTES == 16);"""
+    write(tmp_path, {"pinned.cpp": source, "arguments": "-c pinned.cpp -o pinned.o"})
+    launcher = install(plan, plan.tiers[0].target).launcher
+    run(launcher, need("g++"), *arguments.split(), cwd=tmp_path)
+    assert (tmp_path / "pinned.o").read_bytes().startswith(b"\x7fELF")
 
 
 EIGEN = {

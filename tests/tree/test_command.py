@@ -82,14 +82,15 @@ def test_a_program_that_an_earlier_build_left_is_built_again(tmp_path):
     assert run(tree_of(tmp_path, {}, "make", "--take", "tool") / "tool").stdout == str(HERE)
 
 
-def test_paths_of_the_project_in_the_command_lead_into_each_copy(tmp_path):
-    project = write(tmp_path / "project", APP)
+@pytest.mark.parametrize("spelling", ["project", "link"])
+def test_paths_of_the_project_in_the_command_lead_into_each_copy(tmp_path, spelling):
+    (tmp_path / "link").symlink_to(write(tmp_path / "project", APP))
+    project = tmp_path / spelling
     script = (
         f"cd {project}; cc {project}/app.c; prefix={project}; install -D a.out $DESTDIR$prefix/app"
     )
-    archflags(
-        "build", fleet_file(tmp_path, FLEET), "-o../out", "--", "sh", "-c", script, cwd=project
-    )
+    command = "build", fleet_file(tmp_path, FLEET), "-o../out", "--", "sh", "-c", script
+    archflags(*command, cwd=project, env={"PWD": project})
     assert os.listdir(project) == ["app.c"]
     assert run(f"{tmp_path}/out{project}/app").stdout == str(HERE)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
@@ -59,23 +60,35 @@ def tier_environment(
     return variables | _cache_keys(variables)
 
 
-def _within_copy(command: Sequence[str], original: Path, copy: Path) -> list[str]:
+def _copied_folders(source: Source) -> dict[str, Path]:
+    """Where the user's folders lie in the copy. $PWD may reach them through a symbolic link."""
+    working = Path(os.environ.get("PWD") or "/")
+    spellings = [source.original, *filter(Path.is_absolute, (working, *working.parents))]
+    real = {path: Path(os.path.realpath(path)) for path in spellings}
+    return {
+        str(path): source.copy / target.relative_to(source.original)
+        for path, target in real.items()
+        if target.is_relative_to(source.original)
+    }
+
+
+def _within_copy(command: Sequence[str], source: Source) -> list[str]:
     """The user's shell may have expanded $PWD. As a prefix to install to, it is only a name."""
-    if original == Path("/"):
+    if source.original == Path("/"):
         return list(command)
-    path = re.compile(
-        rf"((?i:prefix=['\"]?)|-[A-Z]|(?<![\w./])){re.escape(str(original))}(?![\w.-])"
-    )
+    copies = _copied_folders(source)
+    folders = "|".join(map(re.escape, sorted(copies, key=len, reverse=True)))
+    path = re.compile(rf"((?i:prefix=['\"]?)|-[A-Z]|(?<![\w./]))({folders})(?![\w.-])")
 
     def moved(found: re.Match[str]) -> str:
-        return found[0] if "=" in found[1] else f"{found[1]}{copy}"
+        return found[0] if "=" in found[1] else f"{found[1]}{copies[found[2]]}"
 
     return [path.sub(moved, word) for word in command]
 
 
 def tier_command(plan: Plan, tier: Target, source: Source, command: Sequence[str]) -> list[str]:
     """The user's command, with its paths leading into the copy and its compilers to the shims."""
-    words = _within_copy(command, source.original, source.copy)
+    words = _within_copy(command, source)
     return held_command(with_fleet_in(source, plan), words, tier)
 
 
