@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ class Inputs(NamedTuple):
     roots: list[str]
 
 
-def _item(path: str) -> Item:
+def _item(path: str, real: Callable[[str], str] = os.path.realpath) -> Item:
     try:
         status = os.stat(path)
     except PermissionError:
@@ -37,7 +37,7 @@ def _item(path: str) -> Item:
     except OSError:  # A link to nowhere.
         return Item(path, os.path.abspath(path), File(Format.OTHER))
     file = file_on_disk(path, status) if stat.S_ISREG(status.st_mode) else File(Format.OTHER)
-    return Item(path, os.path.realpath(path), file)
+    return Item(path, real(path), file)
 
 
 def _walk(top: str, inputs: Inputs, store: Store) -> Iterator[Item]:
@@ -53,7 +53,11 @@ def _walk(top: str, inputs: Inputs, store: Store) -> Iterator[Item]:
             found += [os.path.join(parent, name) for name in names]
             continue
         folders.clear()
-    yield from map(_item, sorted(found, key=lambda path: (os.path.islink(path), path)))
+    links, real_top = set(filter(os.path.islink, found)), os.path.realpath(top)
+    # The walk follows no link, so only the top needs resolving.
+    for path in sorted(set(found) - links):
+        yield _item(path, lambda at: os.path.join(real_top, at[len(top) :].lstrip(os.sep)))
+    yield from map(_item, sorted(links))
     for path in (error.filename for error in closed):
         yield Item(path, os.path.abspath(path), File(Format.NO_ACCESS, path=path))
 

@@ -58,7 +58,7 @@ class Judged:
 
     def _variants_in(self, around: Bundle) -> Variants:
         near = {one: self.judgements[one] for one in around.binaries if one in self.judgements}
-        return Variants(around, near, self._loads.linked)
+        return Variants(around, near)
 
     def doubt(self, binary: Binary, cpu: Features) -> Finding | None:
         """For a build that this CPU cannot run and may never load: what to say in place of that."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -98,10 +98,8 @@ class _Mentions:
 class Variants:
     """Other packages pick among files such as `core_avx2.so` in ways of their own."""
 
-    def __init__(
-        self, bundle: Bundle, judgements: Mapping[Binary, Judgement], linked: Container[Binary]
-    ) -> None:
-        self._bundle, self.judgements, self._linked = bundle, judgements, linked
+    def __init__(self, bundle: Bundle, judgements: Mapping[Binary, Judgement]) -> None:
+        self._bundle, self.judgements = bundle, judgements
         self._families = grouped(judgements, _family)
         self._is_asked_for = cache(self._has_native_chooser)
         self._runs_some = cache(self._find_fallback)
@@ -147,14 +145,12 @@ class Variants:
         return False
 
     def doubt(self, binary: Binary, cpu: Features) -> Finding | None:
-        """For a build that this CPU cannot run, and may never load: what to say in place of that.
+        """For a build that this CPU cannot run, and nothing links to: what to say in its place.
 
         It is `ok` only where the code that names it also checks the CPU.
         """
-        if binary not in self.judgements or cpu not in self.judgements[binary].findings:
-            return None
         key, name = _family(binary), _name(binary)
-        if binary in self._linked or len(self.judgements) == 1 or not self._words(key):
+        if len(self.judgements) == 1 or not self._words(key):
             return None
         has_fallback = self._runs_some(key, cpu)
         if len(self._families[key]) > 1 and not has_fallback:

@@ -50,6 +50,8 @@ def _chunk(region: Region, start: int) -> Chunk:
 def over_chunks(image: Image, look: Callable[[Chunk], tuple[Array, ...]]) -> list[Array]:
     """Each of the arrays that `look` returns, joined over all the code."""
     places = [(one, start) for one in image.regions for start in range(0, len(one.code), _SIZE)]
+    # The pool starts no thread until it is used, which pays only for several full chunks.
     with ThreadPoolExecutor(_THREADS) as pool:
-        parts = list(pool.map(lambda place: look(_chunk(*place)), places))
+        each = pool.map if len(places) > len(image.regions) else map
+        parts = list(each(lambda place: look(_chunk(*place)), places))
     return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]

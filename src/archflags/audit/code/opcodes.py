@@ -60,9 +60,9 @@ def needs(code: Any) -> Features:
 def opcode_table() -> OpcodeTable:
     # 3DNow! has its opcode last, behind 0F 0F.
     found = {(LEGACY, 1, prefix, 0x0F): frozenset({"3dnow", "3dnowa"}) for prefix in range(4)}
-    for code in [value for name, value in vars(Code).items() if name.isupper()]:
+    for code in filter(needs, (value for name, value in vars(Code).items() if name.isupper())):
         info = OpCodeInfo(code)
-        if not (info.is_instruction and info.encoding in _ENCODINGS and needs(code)):
+        if not (info.is_instruction and info.encoding in _ENCODINGS):
             continue
         encoding, prefix = _ENCODINGS[info.encoding], _PREFIXES.get(info.mandatory_prefix, 0)
         opcode = info.op_code >> 8 * (info.op_code_len - 1)

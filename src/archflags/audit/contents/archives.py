@@ -22,6 +22,8 @@ from archflags.files import MIB
 
 #: No name, link or table of contents is longer. Members are read in pieces below this.
 _LONGEST_READ = 16 * MIB
+#: From this size, a member of a zip archive is worth a thread.
+_LARGE_MEMBER = MIB // 2
 _PYINSTALLER_COOKIE = b"MEI\x0c\x0b\x0a\x0b\x0e"
 Read = Callable[[int], bytes]
 
@@ -36,6 +38,8 @@ class Member(NamedTuple):
     is_hard_link: bool = False
     #: Where its bytes lie unchanged in the archive, if they do.
     offset: int | None = None
+    #: It is large, and another thread may read it for as long as the archive is open.
+    is_apart: bool = False
 
 
 class _Metered:
@@ -212,11 +216,11 @@ def _zip(source: IO[bytes], budget: Budget) -> Iterator[Member]:
                 continue
             if member.flag_bits & 1:
                 raise UnreadableError("an encrypted zip archive", "Unpack it.")
-            with archive.open(member) as content:
-                if stat.S_ISLNK(mode) and member.file_size < LONGEST_PATH:
-                    yield Member(member.filename, link=_text(content.read()))
-                else:
-                    yield Member(member.filename, content.read, bool(mode & 0o111))
+            if stat.S_ISLNK(mode) and member.file_size < LONGEST_PATH:
+                yield Member(member.filename, link=_text(archive.read(member)))
+            else:
+                read, is_large = archive.open(member).read, member.file_size >= _LARGE_MEMBER
+                yield Member(member.filename, read, bool(mode & 0o111), is_apart=is_large)
 
 
 def _script(source: IO[bytes], budget: Budget) -> Iterator[Member]:
@@ -259,7 +263,7 @@ def _pyinstaller(source: IO[bytes], budget: Budget) -> Iterator[Member]:
 
 
 def read_members(source: IO[bytes], form: Format, name: str, budget: Budget) -> Iterator[Member]:
-    """A member can be read until the next is asked for. Do both within `reading`."""
+    """Unless it `is_apart`, read a member before the next. Do both within `reading`."""
     if form is Format.APPIMAGE:
         raise UnreadableError("not read: an AppImage", "Audit what --appimage-extract unpacks.")
     if form is Format.TAR:

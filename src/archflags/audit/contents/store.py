@@ -9,14 +9,17 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from archflags.audit.contents.formats import ARCHIVES, LONGEST_HEAD, Format, format_of
 from archflags.audit.contents.limits import Budget
 from archflags.audit.contents.memo import Memo
 from archflags.audit.contents.tree import File, Link, Listing
-from archflags.files import MIB
+from archflags.audit.workers import cores
+from archflags.files import MIB, sha256_of
 
 if TYPE_CHECKING:
     from archflags.audit.contents.archives import Member
@@ -127,11 +130,7 @@ class Store(ExitStack):
         if not (file.path and self._memo) or file.format is Format.NO_ACCESS:
             return file.digest or file.path
         if file.path not in self._digests:
-            digest = hashlib.sha256()
-            with open(file.path, "rb", buffering=0) as stream:
-                for piece in iter(lambda: stream.read(MIB), b""):
-                    digest.update(piece)
-            self._digests[file.path] = digest.hexdigest()
+            self._digests[file.path] = sha256_of(file.path).hex()
         return self._digests[file.path]
 
     def recall(self, key: tuple[object, ...]) -> tuple[Any] | None:
@@ -157,21 +156,23 @@ class Store(ExitStack):
     def from_bytes(self, file: File, work: Callable[[bytes], Result]) -> Result:
         return self.once((work.__name__, self.identity(file)), lambda: work(self.read(file)))
 
-    def _keep(self, member: Member, archive: _Extent, spool: IO[bytes]) -> File:
-        """Code gets a file of its own. The rest stays in the archive, or joins the spool."""
+    def _keep(self, member: Member, archive: _Extent, spool: IO[bytes], budget: Budget) -> File:
+        """Code and what a thread reads get files of their own. The rest stays, or is spooled."""
         assert member.read
         read, head = member.read, member.read(LONGEST_HEAD)
         form = format_of(member.name, lambda size: head[:size])
         is_wanted = form in (Format.NATIVE, Format.SCRIPT) or form in ARCHIVES
         if not is_wanted and not _KEPT.search(member.name):
             return File(form, executable=member.executable)
-        digest, size, is_own = hashlib.sha256(), 0, form is Format.NATIVE
+        digest, size, is_own = hashlib.sha256(), 0, form is Format.NATIVE or member.is_apart
         with open(self._new_path(), "wb") if is_own else nullcontext(spool) as target:
             stays = member.offset is not None and not is_own
             place = (target.name, target.tell())
             if stays:
                 place = (archive.path, archive.offset + (member.offset or 0))
             for piece in itertools.chain([head], iter(lambda: read(MIB), b"")):
+                # This raises once the budget is cancelled.
+                budget.spend()
                 digest.update(piece)
                 size += len(piece) if stays else target.write(piece)
         self._extents.setdefault(digest.hexdigest(), _Extent(*place, size))
@@ -180,19 +181,28 @@ class Store(ExitStack):
     def _unpack(self, archive: File, name: str, budget: Budget) -> Listing:
         from archflags.audit.contents.archives import read_members, reading
 
-        listing: Listing = []
+        found: list[tuple[str, Future[File] | File | Link | None]] = []
         extent = self._extent(archive)
         with (
             self.open(archive) as source,
             open(self._new_path(), "wb") as spool,
             reading(archive.format),
+            ThreadPoolExecutor(cores()) as pool,
         ):
-            for member in read_members(source, archive.format, name, budget):
-                budget.name(member.name, member.link or "")
-                link = Link(member.link, member.is_hard_link) if member.link else None
-                node = self._keep(member, extent, spool) if member.read else link
-                listing.append((member.name, node))
-        return listing
+            keep = partial(self._keep, archive=extent, spool=spool, budget=budget)
+            try:
+                for member in read_members(source, archive.format, name, budget):
+                    budget.name(member.name, member.link or "")
+                    link = Link(member.link, member.is_hard_link) if member.link else None
+                    if member.is_apart:
+                        found.append((member.name, pool.submit(keep, member)))
+                    else:
+                        found.append((member.name, keep(member) if member.read else link))
+                return [(at, one.result() if isinstance(one, Future) else one) for at, one in found]
+            except BaseException:
+                budget.cancelled = True
+                pool.shutdown(cancel_futures=True)
+                raise
 
     def members(self, archive: File, name: str, budget: Budget) -> Listing:
         # To know a tar file on disk again would take as long as to read it.
