@@ -91,8 +91,31 @@ def test_an_answer_is_followed_to_its_branch(tmp_path, native, guard, compiler, 
     assert outcome(path, host(V2)).verdict == "ok"
 
 
+@pytest.mark.parametrize(
+    ("asked", "verdict"), [("bit_BMI2", "likely-fails"), ("bit_AVX2", "unknown")]
+)
+@pytest.mark.parametrize("compiler", ["gcc", "clang-14"])
+def test_an_ordinary_flag_beside_an_answer_on_the_heap(tmp_path, native, asked, verdict, compiler):
+    source = f"""{HEADERS} struct context {{ int mode, has; }};
+        struct context *create(int mode) {{
+            struct context *made = malloc(sizeof *made);
+            unsigned a, b, c, d; __cpuid_count(7, 0, a, b, c, d);
+            made->mode = mode, made->has = !!(b & {asked});
+            return made;
+        }}
+        int work(struct context *c) {{ return c->FLAG ? top(v, 99) : 0; }}"""
+    library = build(tmp_path / "libx.so", source, native, "-DFLAG=mode", compiler=compiler)
+    main = "void *create(int); int work(void *); int main() { work(create(1)); }"
+    assert qemu("Nehalem", build(tmp_path / "program", main, library)).returncode == SIGILL
+    assert outcome(library, host(V2)).verdict == verdict
+    if verdict == "unknown":
+        build(library, source, native, "-DFLAG=has", compiler=compiler)
+        assert outcome(library, host(V2)).verdict == "ok"
+
+
+@pytest.mark.parametrize("level", [0, 2])
 @pytest.mark.parametrize("has_native_code", [False, True])
-def test_a_rust_program_that_checks_the_cpu(tmp_path, native, has_native_code):
+def test_a_rust_program_that_checks_the_cpu(tmp_path, native, has_native_code, level):
     source = """extern "C" { fn top(v: *const i32, n: i32) -> i32; }
         #[target_feature(enable = "avx2")] #[inline(never)]
         unsafe fn wide(n: f64) -> f64 { n * 3.0 }
@@ -103,12 +126,20 @@ def test_a_rust_program_that_checks_the_cpu(tmp_path, native, has_native_code):
                 unsafe { top([1; 99].as_ptr(), 99) };
             }
         }"""
-    flags = ["-O", f"-Clink-arg={native}", *["--cfg=native"] * has_native_code]
+    flags = [f"-Copt-level={level}", f"-Clink-arg={native}", *["--cfg=native"] * has_native_code]
     run(need("rustc"), "-", *flags, "-o", tmp_path / "program", input=source)
     assert qemu("Nehalem", tmp_path / "program").returncode == SIGILL * has_native_code
     assert (
         outcome(tmp_path / "program", host(V2)).verdict == ["ok", "likely-fails"][has_native_code]
     )
+
+
+def test_a_tail_call_through_the_global_offset_table(tmp_path, native):
+    source = """int top(int *, int);
+        int has(void) { return __builtin_cpu_supports("avx2"); }
+        int PyInit_m(int *v) { return v ? top(v + 1, 99) : 0; }"""
+    module = build(tmp_path / "m.so", source, native, "-fno-plt")
+    assert outcome(module, host(V2)).verdict == "likely-fails"
 
 
 def test_a_check_for_another_feature(tmp_path, native):
@@ -211,5 +242,6 @@ def test_a_module_with_a_kernel_for_each_cpu_and_no_check(tmp_path, twin, verdic
 def test_a_kernel_that_needs_more_than_its_name_says(tmp_path):
     kernel = build(tmp_path / "k.o", LOOP, "-mavx2", "-Dtop=top_sse4")
     source = f"""{LOOP} int top_sse4(int *, int);
-        void *pick(void) {{ return __builtin_cpu_supports("sse4.1") ? top_sse4 : top; }}"""
+        void *kernels[] = {{top, top_sse4}};
+        void *pick(void) {{ return kernels[!!__builtin_cpu_supports("sse4.1")]; }}"""
     assert verdicts(build(tmp_path / "libx.so", source, kernel)) == ["ok", "unknown", "ok", "ok"]

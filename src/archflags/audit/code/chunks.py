@@ -23,6 +23,7 @@ class Chunk(NamedTuple):
     data: Array
     #: The address of `data[0]`.
     base: int
+    has_stubs: bool
 
     @property
     def body(self) -> Array:
@@ -44,7 +45,7 @@ def _chunk(region: Region, start: int) -> Chunk:
     data = np.zeros(size + 2 * _MARGIN, np.uint8)
     around = code[max(start - _MARGIN, 0) : start + size + _MARGIN]
     data[0 if start else _MARGIN :][: len(around)] = around
-    return Chunk(data, region.address + start - _MARGIN)
+    return Chunk(data, region.address + start - _MARGIN, region.has_stubs)
 
 
 def over_chunks(image: Image, look: Callable[[Chunk], tuple[Array, ...]]) -> list[Array]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from iced_x86 import Register
@@ -9,6 +11,22 @@ from iced_x86 import Register
 from archflags.isa.features import ALWAYS, FEATURES, Features
 
 REGISTERS = {"eax": Register.RAX, "ebx": Register.RBX, "ecx": Register.RCX, "edx": Register.RDX}
+#: The bits of libgcc's and compiler-rt's `__cpu_model`, which compiled code relies on.
+CPU_MODEL_BITS = """cmov mmx popcnt sse sse2 sse3 ssse3 sse4.1 sse4.2 avx avx2 sse4a fma4 xop fma
+    avx512f bmi bmi2 aes pclmul avx512vl avx512bw avx512dq avx512cd avx512er avx512pf avx512vbmi
+    avx512ifma avx5124vnniw avx5124fmaps avx512vpopcntdq avx512vbmi2""".split()  # noqa: SIM905
+
+_WITH_SUBLEAVES = (7, 0xD, 0x14, 0x1E, 0x24)
+_OSXSAVE = 1 << 27
+#: By leaf and subleaf: the highest leaves, and what every x86-64 CPU has. It is Intel's, of family
+#: 6 and no model, since some checks find no feature on a vendor that they don't know.
+_SAME_ON_ALL: dict[tuple[int | None, int | None], dict[str, int]] = {
+    (0, 0): {"eax": 0x24, "ebx": 0x756E6547, "edx": 0x49656E69, "ecx": 0x6C65746E},
+    (1, 0): {"eax": 0x600, "edx": 0x88111},
+    (7, 0): {"eax": 1},
+    (0x80000000, 0): {"eax": 0x80000021},
+    (0x80000001, 0): {"edx": 0x20100800},
+}
 
 
 class Reply(NamedTuple):
@@ -39,3 +57,25 @@ def replies(leaves: set[int | None]) -> dict[object, Reply]:
         if (None in leaves or leaf in leaves) and feature.name not in ALWAYS:
             bits.setdefault(REGISTERS[register], set()).add((feature.name, bit))
     return {register: Reply(frozenset(found)) for register, found in bits.items()}
+
+
+def answer(cpu: Features, leaf: int | None, subleaf: int | None) -> dict[str, int]:
+    """The registers, where we can tell, after CPUID on a CPU with just these features."""
+    subleaf = subleaf if leaf in _WITH_SUBLEAVES else 0
+    found = dict(_SAME_ON_ALL.get((leaf, subleaf), {}))
+    for feature in FEATURES.values():
+        own_leaf, own_subleaf, register, bit = feature.cpuid
+        if (own_leaf, own_subleaf) == (leaf, subleaf):
+            found[register] = found.get(register, 0) | (feature.name in cpu) << bit
+    if leaf == 1 and "xsave" in cpu:
+        found["ecx"] |= _OSXSAVE
+    return found
+
+
+def enabled_state(cpu: Features) -> int:
+    """XCR0, on a system that lets programs use all of these features."""
+    return reduce(or_, (FEATURES[name].xcr0 for name in cpu), 3)
+
+
+def cpu_model_features(cpu: Features) -> int:
+    return sum(1 << bit for bit, name in enumerate(CPU_MODEL_BITS) if name in {*cpu, "cmov"})

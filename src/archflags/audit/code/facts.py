@@ -44,7 +44,9 @@ class Trace:
     knows: bool = False
     #: The CPU decides where one of its calls leads.
     picks: bool = False
-    #: It leaves what it knows where we cannot follow, as on the heap.
+    #: The offsets at which it stores what it knows in records, such as those on the heap.
+    fields: set[int] = field(default_factory=set)
+    #: It leaves what it knows in any other place where we cannot follow.
     escapes: bool = False
     #: Each callee, with the value of each of its arguments.
     passed: set[tuple[int, object, Value]] = field(default_factory=set)

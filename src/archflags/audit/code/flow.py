@@ -33,8 +33,14 @@ class Block(NamedTuple):
 Flow = dict[int, Block]
 
 
-def _target(graph: CallGraph, instruction: Instruction) -> int | None:
-    """Where a call or a jump leads, if that is fixed."""
+def _target(graph: CallGraph, instructions: list[Instruction]) -> int | None:
+    """Where the call or the jump at the end leads, if that is fixed."""
+    instruction = instructions[-1]
+    if instruction.op0_kind == OpKind.REGISTER and instruction.op_count:
+        # Rust loads a function's address from the global offset table, and then calls it.
+        for found in instructions[-2:-_LONGEST_BLOCK:-1]:
+            if RegisterExt.full_register(found.op0_register) == instruction.op0_register:
+                return address_taken(graph, found)
     if instruction.op0_kind == OpKind.NEAR_BRANCH64:
         return graph.destination(instruction.near_branch_target)
     if instruction.is_ip_rel_memory_operand:
@@ -63,7 +69,7 @@ def _block(graph: CallGraph, code: Iterator[Instruction]) -> Block:
             return Block(instructions, calls, (instruction.near_branch_target,), False)
         if kind in (FlowControl.EXCEPTION, FlowControl.INTERRUPT):
             return Block(instructions, calls, (), False)
-        target = _target(graph, instruction)
+        target = _target(graph, instructions)
         if target is not None:
             calls[instruction.ip] = target
             if never_returns(graph.image.imports.get(target, "")):

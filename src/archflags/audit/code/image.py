@@ -16,6 +16,8 @@ IMPORT_SPACING = 256
 class Region(NamedTuple):
     address: int
     code: memoryview
+    #: It may be a procedure linkage table.
+    has_stubs: bool = False
 
     @property
     def end(self) -> int:
@@ -68,6 +70,8 @@ class Image(NamedTuple):
     place: Callable[[int], Place]
     #: Finds the address of the name `/proc/cpuinfo`, in a file that looks for features there.
     cpuinfo: Callable[[], int | None] = lambda: None
+    #: The byte that the file has for an address, where that is known.
+    data: Callable[[int], int | None] = lambda _: None
     #: It is a plug-in whose loader asks it whether the CPU can run it.
     is_asked_first: bool = False
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
@@ -13,24 +14,30 @@ from archflags.audit.code.checks import Checks
 from archflags.audit.code.exposure import Route
 from archflags.audit.code.flow import read_flow
 from archflags.audit.code.functions import Functions, Spans
-from archflags.audit.code.graph import CallGraph, python_methods
+from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import names_isa, without_isa
 from archflags.audit.code.image import Image
-from archflags.audit.code.knowledge import Knowledge, guessed, no_knowledge, traced
+from archflags.audit.code.knowledge import Knowledge, guessed, no_knowledge, on_heap, traced
 from archflags.audit.code.opcodes import CPUID, UNDECODABLE, needs
 from archflags.audit.code.reach import SYSTEM, Fault, Reach
+from archflags.audit.code.rehearsal import Rehearsals
 from archflags.audit.code.startup import certain_route, find_main
 from archflags.audit.code.vendor import demanded_of_intel
 from archflags.audit.code.whole_file import built_throughout, misnamed, without_any_fallback
 from archflags.audit.code.wording import function_name, instruction_finding, unreadable_finding
 from archflags.audit.model import UNKNOWN, Finding
-from archflags.isa.features import FEATURES, Features
+from archflags.binary.arrays import Array
+from archflags.isa.features import ALWAYS, FEATURES, Features, closure
 from archflags.text import grouped
 
 #: How many functions are decoded to see what else a failing file needs.
 _SURVEY = 64
 _BMI = frozenset({"bmi", "bmi2", "lzcnt"})
 _UNDECODABLE, _EVERYTHING = frozenset({UNDECODABLE}), frozenset(FEATURES)
+#: Only a check for one of a family's features can stand for the others.
+_FAMILIES = [
+    frozenset(name for name in FEATURES if first in closure([name])) for first in ("avx", "avx512f")
+]
 
 
 class Judge:
@@ -41,6 +48,7 @@ class Judge:
         self._startup = [*image.startup, *filter(None, [image.entry, self._main])]
         self._checks = Checks(self._graph, self._main)
         self._reach = Reach(self._checks, self._startup)
+        self._no_knowledge = no_knowledge(self._graph)
         self._findings: dict[tuple[Features, bool], Finding | None] = {}
 
     @property
@@ -58,13 +66,30 @@ class Judge:
             runs = any(missing <= more and key[1] >= seen for more, seen in passed)
             fault = None if runs else self._judge(*key)
             self._findings[key] = fault and self._worded(*fault, missing)
-        if (
-            not self._findings[key]
-            and (kernel := misnamed(self._graph, features, missing)) is not None
-        ):
-            route = Route(self._functions.first_use(kernel, missing))
-            return self._worded(rules.MISNAMED, route, missing)
+        if not self._findings[key] and (fault := self._misguarded(features, missing)):
+            return self._worded(*fault, missing)
         return self._findings[key] or self._undecodable
+
+    def _misguarded(self, cpu: Features, missing: Features) -> Fault | None:
+        """Each way to a missing instruction has a guard. But is it one that stops this CPU?"""
+        checks, reach, is_small = self._checks, self._reach, self._functions.is_small
+        found = []
+        if checks.can_see(cpu - ALWAYS) and (self._traced or is_small):
+            knowledge, passed = self._traced or self._guessed, self._rehearsals.passed_by(cpu)
+            found.append(reach.fault(knowledge, missing, rules.PASSED_CHECK, passed))
+        if checks.can_see(_EVERYTHING - cpu) and not self._traced:
+            unasked = (family for family in _FAMILIES if not checks.can_see(family - cpu))
+            if unseen := missing & frozenset().union(*unasked):
+                found.append(reach.fault(self._no_knowledge, unseen, rules.WRONG_CHECK))
+            if is_small and self._on_heap:
+                found.append(reach.fault(self._on_heap, missing, rules.OTHER_FLAG))
+        if (kernel := misnamed(self._graph, cpu, missing)) is not None:
+            found.append(Fault(rules.MISNAMED, Route(self._functions.first_use(kernel, missing))))
+        return min(filter(None, found), key=lambda one: one.rule.verdict == UNKNOWN, default=None)
+
+    @cached_property
+    def _rehearsals(self) -> Rehearsals:
+        return Rehearsals(self._checks, (self._traced or self._guessed).aware)
 
     def _judge(self, missing: Features, is_seen: bool) -> Fault | None:
         """`is_seen` says that some check in the file can tell this CPU from a better one."""
@@ -73,7 +98,7 @@ class Judge:
         if is_seen:
             fault = self._checked(missing, self._traced or self._guessed, rules.UNGUARDED)
         elif self._checks.can_see(_EVERYTHING):
-            fault = self._checked(missing, no_knowledge(self._graph), rules.WRONG_CHECK)
+            fault = self._checked(missing, self._no_knowledge, rules.WRONG_CHECK)
         else:
             fault = self._unchecked(missing)
         if fault is None or fault.rule.verdict == UNKNOWN:
@@ -86,12 +111,18 @@ class Judge:
         return fault._replace(rule=rules.ASKED_FIRST) if self._image.is_asked_first else fault
 
     @cached_property
+    def _outermost(self) -> Array:
+        own = self._graph.numbers([*self._startup, *self._image.shutdown])
+        return np.append(own, self._reach.methods)
+
+    @cached_property
     def _traced(self) -> Knowledge | None:
-        outermost = np.append(
-            self._graph.numbers([*self._startup, *self._image.shutdown]),
-            python_methods(self._graph),
-        )
-        return traced(self._checks, outermost)
+        return traced(self._checks, self._outermost)
+
+    @cached_property
+    def _on_heap(self) -> Knowledge | None:
+        heap = on_heap(self._checks, self._outermost)
+        return heap and replace(self._guessed, heap=heap)
 
     @cached_property
     def _guessed(self) -> Knowledge:
@@ -171,7 +202,7 @@ class Judge:
         # A library may leave the check to its callers.
         is_library = self._image.entry is None and not len(self._image.modules)
         if is_library and (
-            found := self._reach.fault(no_knowledge(self._graph), missing, rules.UNCHECKED)
+            found := self._reach.fault(self._no_knowledge, missing, rules.UNCHECKED)
         ):
             return found
         for function in self._functions.needing(missing):

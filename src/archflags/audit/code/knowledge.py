@@ -6,7 +6,8 @@ each branch that they decide. Once they reach the heap, that takes a guess.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from archflags.audit.code.facts import GETTER_BYTES, RECORD_BYTES, Facts, Trace,
 from archflags.audit.code.graph import CallGraph
 from archflags.audit.code.heuristics import threshold
 from archflags.audit.code.machine import COMPUTED
-from archflags.audit.code.references import ADDRESS, JUMP, STORE
+from archflags.audit.code.references import ADDRESS, JUMP, LOAD, STORE
 from archflags.binary.arrays import Array, distinct, places_in
 
 _DETECTOR_DEPTH = threshold("detector-depth")
@@ -27,7 +28,28 @@ _ACCUMULATOR = (Register.AL, Register.EAX, Register.RAX)
 _MOST_STEPS = threshold("traced-instructions")
 
 
-class Knowledge(NamedTuple):
+class Passed(NamedTuple):
+    """What one function does on one CPU. All of it goes by the address of an instruction."""
+
+    #: Where each branch that the CPU comes to leads; None if it may go either way.
+    ways: dict[int, int | None]
+    #: The function whose address is stored, returned or called because the CPU passes a check.
+    picks: dict[int, int]
+    #: The branches that go one way because it passes a check.
+    checks: frozenset[int] = frozenset()
+
+
+class Heap(NamedTuple):
+    """Where the answers were last seen."""
+
+    #: The offsets at which they are stored in records.
+    fields: set[int]
+    #: The branches that they decide on the way there.
+    guards: set[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
     #: Whether each function may know what the CPU has.
     aware: Array
     #: For each function that was traced, the branches that the CPU decides. None for a guess.
@@ -35,14 +57,20 @@ class Knowledge(NamedTuple):
     #: The CPU may decide which entry of a table gets called.
     picks: bool = True
     #: The variables, in order, that code which was not traced may get an answer from.
-    variables: Array = np.empty(0, np.int64)
+    variables: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    #: Without it, a guess takes any field of any record for a flag of the CPU.
+    heap: Heap | None = None
+
+
+#: For one CPU, by the function's number.
+PassedIn = Callable[[int], Passed]
 
 
 def no_knowledge(graph: CallGraph) -> Knowledge:
     return Knowledge(np.zeros(len(graph.functions), bool), {}, picks=False)
 
 
-def _readers(graph: CallGraph, variables: Array) -> Array:
+def readers_of(graph: CallGraph, variables: Array) -> Array:
     users, targets, _ = graph.variable_references
     places = np.searchsorted(variables, targets, "right") - 1
     readers = np.zeros(len(graph.functions), bool)
@@ -50,7 +78,7 @@ def _readers(graph: CallGraph, variables: Array) -> Array:
     return readers
 
 
-def _variables_of(graph: CallGraph, detectors: Array) -> Array:
+def variables_of(graph: CallGraph, detectors: Array) -> Array:
     image, (users, targets, uses) = graph.image, graph.variable_references
     own = detectors[users] & (targets < image.first_import)
     targets, uses = targets[own], uses[own]
@@ -67,7 +95,7 @@ def guessed(checks: Checks, imports: list[int]) -> Knowledge:
     # A call through an IFUNC tells the caller nothing.
     calls = (uses <= JUMP) & (places_in(resolvers, used) < 0)
     callers, callees = users[calls], used[calls]
-    aware = _readers(graph, np.array(sorted(imports), np.int64))
+    aware = readers_of(graph, np.array(sorted(imports), np.int64))
     sources = [*checks.readers(), *checks.parsers]
     aware[sources] = True
     aware[checks.libc_getters] = True
@@ -77,15 +105,15 @@ def guessed(checks: Checks, imports: list[int]) -> Knowledge:
         detectors[callers[detectors[callees]]] = True
         detectors[list(checks.of_libc)] = detectors[resolvers] = False
         detectors[sources] = True
-        aware |= _readers(graph, _variables_of(graph, detectors))
+        aware |= readers_of(graph, variables_of(graph, detectors))
     aware[callers[detectors[callees]]] = True
     aware[resolvers] = True
-    aware |= detectors | _readers(graph, checks.libc_variables)
+    aware |= detectors | readers_of(graph, checks.libc_variables)
     # Such a function may also hand an answer on, to a caller or a callee that stores it.
     near = aware.copy()
     near[callers[aware[callees]]] = near[callees[aware[callers]]] = True
     near[list(checks.of_libc)] = False
-    return Knowledge(aware, variables=distinct(_variables_of(graph, near), checks.libc_variables))
+    return Knowledge(aware, variables=distinct(variables_of(graph, near), checks.libc_variables))
 
 
 class _Pursuit:
@@ -153,12 +181,27 @@ class _Pursuit:
             known = self._facts.results.setdefault(start, {})
             if any([raise_to(known, *one) for one in grades.items()]):  # noqa: C419
                 self._revisit(self._graph.users.of(function))
-                if function in self._graph.pointed_to and function not in self._outermost:
+                if function not in self._outermost and self._has_unknown_callers(function):
                     return False
         return True
 
-    def run(self) -> bool:
-        """Whether every answer could be followed to its end."""
+    def _has_unknown_callers(self, function: int) -> bool:
+        """Whether its address is taken, other than from the global offset table to call it."""
+        graph = self._graph
+        if function not in graph.pointed_to:
+            return False
+        users, used, uses = graph.code_references
+        if function in graph.tabled or (uses[used == function] == ADDRESS).any():
+            return True
+        start, loaders = (
+            graph.functions.starts[function],
+            users[(used == function) & (uses == LOAD)],
+        )
+        flows = (self._checks.regions(user).blocks.values() for user in distinct(loaders).tolist())
+        return not all(any(start in block.calls.values() for block in flow) for flow in flows)
+
+    def run(self, *, to_heap: bool = False) -> bool:
+        """Whether every answer could be followed to its end, or else `to_heap`."""
         checks, facts, steps = self._checks, self._facts, 0
         readers = list(checks.readers())
         if checks.parsers or not all(map(checks.is_followed, readers)):
@@ -180,6 +223,8 @@ class _Pursuit:
             trace = self.traces[function] = checks.trace(function, facts)
             steps += trace.steps
             self._pass_on(trace)
+            if trace.fields and not to_heap:
+                return False
             if trace.escapes or not self._learn_variables(
                 trace.facts.variables, trace.facts.records
             ):
@@ -194,9 +239,20 @@ def traced(checks: Checks, outermost: Array) -> Knowledge | None:
     graph, pursuit = checks.graph, _Pursuit(checks, outermost)
     if not pursuit.run():
         return None
-    aware = _readers(graph, checks.libc_variables)
+    aware = readers_of(graph, checks.libc_variables)
     aware[[function for function, trace in pursuit.traces.items() if trace.knows]] = True
     aware[graph.numbers(graph.image.resolvers)] = True
     guards = {function: trace.guards for function, trace in pursuit.traces.items()}
     picks = any(trace.picks for trace in pursuit.traces.values())
     return Knowledge(aware, guards, picks, checks.libc_variables)
+
+
+def on_heap(checks: Checks, outermost: Array) -> Heap | None:
+    """None if an answer also gets out of sight in some other way."""
+    pursuit = _Pursuit(checks, outermost)
+    if not pursuit.run(to_heap=True):
+        return None
+    traces = pursuit.traces.values()
+    return Heap(
+        {at for one in traces for at in one.fields}, {at for one in traces for at in one.guards}
+    )

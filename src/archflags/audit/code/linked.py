@@ -55,13 +55,13 @@ _HIGHEST = 1 << 60
 def _regions(elf: ElfFile) -> list[Region]:
     """Sections leave out the headers and constants that may share a segment with the code."""
     found = [
-        Region(section.address, elf.contents(section))
+        Region(section.address, elf.contents(section), "plt" in section.name)
         for section in elf.sections
         if section.flags & f.SHF_EXECINSTR
     ]
     if not elf.sections:
         found = [
-            Region(segment.address, elf.span(segment.offset, segment.file_size, "a segment"))
+            Region(segment.address, elf.span(segment.offset, segment.file_size, "a segment"), True)
             for segment in elf.loads
             if segment.flags & f.PF_X
         ]
@@ -178,6 +178,13 @@ def _cpuinfo(elf: ElfFile) -> int | None:
     )
 
 
+def _byte_at(elf: ElfFile, address: int) -> int | None:
+    for segment in elf.loads:
+        if 0 <= (offset := address - segment.address) < segment.memory_size:
+            return elf.data[segment.offset + offset] if offset < segment.file_size else 0
+    return None
+
+
 def _of_type(symbols: Array, *kinds: int) -> Array:
     return np.asarray(symbols[np.isin(symbols["info"] & 15, kinds) & (symbols["section"] != 0)])
 
@@ -244,4 +251,5 @@ def linked_image(elf: ElfFile, used: frozenset[str] | None) -> Image:
         place=_locator(elf, named),
         is_asked_first=any(len(starting_with(elf, public, public_names, name)) for name in _ASKED),
         cpuinfo=partial(_cpuinfo, elf),
+        data=partial(_byte_at, elf),
     )

@@ -62,6 +62,11 @@ class Origins:
                 return self._of_variable(instruction.ip_rel_memory_address)
             if self._known.get(base) == STATE:
                 return STATE
+            if (heap := self._knowledge.heap) and _location(instruction, operand) is None:
+                is_answer = (
+                    instruction.memory_index or instruction.memory_displacement in heap.fields
+                )
+                return STATE if is_answer else UNRELATED
         elif (
             operand
             and self._graph.image.absolute
@@ -88,6 +93,9 @@ class Origins:
         return STATE if graph.functions.sizes[function] <= GETTER_BYTES else UNRELATED
 
     def step(self, instruction: Instruction, callee: int | None) -> None:
+        if instruction.op0_register >= Register.XMM0:
+            # No flag travels in a vector register, and kernels hold little else.
+            return
         known, mnemonic = self._known, instruction.mnemonic
         if mnemonic == Mnemonic.CPUID:
             known.update(dict.fromkeys(REGISTERS.values(), STATE))

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from archflags.audit.code import heuristics, rules
 from archflags.audit.code.checks import Checks
-from archflags.audit.code.exposure import Route, unguarded_routes
+from archflags.audit.code.exposure import Route, Ways, unguarded_routes
 from archflags.audit.code.graph import python_methods
 from archflags.audit.code.heuristics import is_called_after_check, names_isa
-from archflags.audit.code.knowledge import Knowledge
+from archflags.audit.code.knowledge import Knowledge, PassedIn
 from archflags.audit.code.wording import function_name
 from archflags.binary.arrays import Array, distinct, places_in
 from archflags.isa.features import Features
@@ -35,6 +35,11 @@ class Reach:
     def __init__(self, checks: Checks, startup: list[int]) -> None:
         self._checks, self._graph, self._startup = checks, checks.graph, startup
         self._image, self._functions = checks.graph.image, checks.graph.functions
+        self._ways = cache(lambda knowledge: Ways(checks.graph, knowledge))
+
+    @cached_property
+    def methods(self) -> Array:
+        return np.array(python_methods(self._graph), np.int64)
 
     @cached_property
     def _interface(self) -> Array:
@@ -42,8 +47,7 @@ class Reach:
         graph = self._graph
         exports = graph.numbers(self._image.exports)
         # An export that the file itself uses is judged by that use.
-        methods = np.array(python_methods(graph), np.int64)
-        return distinct(exports[~graph.referenced[exports]], methods)
+        return distinct(exports[~graph.referenced[exports]], self.methods)
 
     @cached_property
     def _exports_kernels(self) -> bool:
@@ -54,12 +58,15 @@ class Reach:
         )
         return self._checks.may_exist and sum(map(names_isa, names)) >= _MANY_KERNELS
 
-    def routes(self, knowledge: Knowledge, missing: Features) -> Iterator[Route]:
+    def routes(
+        self, knowledge: Knowledge, missing: Features, passed: PassedIn | None = None
+    ) -> Iterator[Route]:
         graph, roots = self._graph, self._interface
         if not knowledge.picks:
             # Whatever calls through a table, it is not the CPU that picks the entry.
             roots = distinct(roots, graph.tabled)
-        return unguarded_routes(graph, knowledge, missing, graph.numbers(self._startup), roots)
+        ways, startup = self._ways(knowledge), graph.numbers(self._startup)
+        return unguarded_routes(ways, passed, missing, startup, roots)
 
     def _doubt(self, route: Route, knowledge: Knowledge) -> rules.Rule | None:
         """Why a route that no guard bars may still be sound."""
@@ -81,10 +88,16 @@ class Reach:
         # A function named for its instructions suggests a check that we lost sight of.
         return rules.UNCLEAR_GUARD if len(named) else None
 
-    def fault(self, knowledge: Knowledge, missing: Features, rule: rules.Rule) -> Fault | None:
+    def fault(
+        self,
+        knowledge: Knowledge,
+        missing: Features,
+        rule: rules.Rule,
+        passed: PassedIn | None = None,
+    ) -> Fault | None:
         """A route under this rule, or else one that is only in doubt."""
         doubt, is_checked = None, rule is not rules.UNCHECKED
-        for route in self.routes(knowledge, missing - SYSTEM if is_checked else missing):
+        for route in self.routes(knowledge, missing - SYSTEM if is_checked else missing, passed):
             if is_checked and is_called_after_check(function_name(self._image, route.through[0])):
                 continue
             if (lesser := self._doubt(route, knowledge)) is None:

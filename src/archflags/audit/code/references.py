@@ -104,8 +104,10 @@ def _look(image: Image, functions: Ranges, stubs: Array, chunk: Chunk) -> tuple[
     used = places_in(functions.starts, meant).astype(np.int32)
     targets = np.where((stub >= 0) | (places_in(image.got, targets) >= 0), meant, targets)
     data = image.is_variable(targets) | (targets >= image.first_import)
-    # A stub only passes on what other code refers to.
-    code = (used >= 0) & (places_in(stubs[0], at[kept] + (chunk.base - 1)) < 0)
+    code = used >= 0
+    if chunk.has_stubs:
+        # A stub only passes on what other code refers to. Elsewhere such a jump is a tail call.
+        code &= places_in(stubs[0], at[kept] + (chunk.base - 1)) < 0
     return users[code], used[code], uses[code], users[data], targets[data], uses[data]
 
 

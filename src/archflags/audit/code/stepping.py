@@ -145,7 +145,10 @@ class Stepper:
             return pointer, max(grade, held)
         return None, grade
 
-    def _store(self, address: Value, size: int, value: Value, grade: int) -> None:
+    def _store(
+        self, address: Value, size: int, value: Value, grade: int, offset: int | None = None
+    ) -> None:
+        """`offset` is that within its record, for an address that is not known."""
         if isinstance(address, Pointer):
             for distance in range(size):
                 self._now.put(address.plus(distance), None if distance else value, grade)
@@ -155,6 +158,8 @@ class Stepper:
         if grade and isinstance(address, int) and self._image.holds_variable(address):
             for at in range(address, address + size):
                 raise_to(self._trace.facts.variables, at, grade)
+        elif grade and address is None and offset is not None:
+            self._trace.fields.update(range(offset, offset + size))
         elif grade:
             self._trace.escapes = True
 
@@ -172,7 +177,8 @@ class Stepper:
             return
         address, size, _ = self._address(found) if kind == OpKind.MEMORY else (None, 1, PLAIN)
         if grade or not found.memory_index:
-            self._store(address, size, value, grade)
+            offset = None if found.memory_index else _signed(found.memory_displacement)
+            self._store(address, size, value, grade, offset)
         record = self._now.values.get(_full(found.memory_base))
         if grade and isinstance(record, int):
             self._trace.facts.records.add(record)

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import heapq
+from collections.abc import Collection
 
-from iced_x86 import (
-    FlowControl,
-    Register,
-)
+from iced_x86 import FlowControl, Mnemonic, Register
 
 from archflags.audit.code.cpuid import REGISTERS, Reply
 from archflags.audit.code.facts import GETTER_BYTES, RECORD_BYTES, Trace, raise_to
@@ -134,12 +132,13 @@ class Tracer(Stepper):
             elif callee is None or (register == Register.RSI and _copies(name)):
                 is_constant = isinstance(value, int) and not self._behind(value)
                 trace.escapes |= bool(self._handed(register)) and not is_constant
-        for lost in (Register.RAX, FLAGS) if self._is_simple(callee) else (*CLOBBERED, FLAGS):
+        for lost in (*self._clobbered_by(callee), FLAGS):
             now.put(lost, None, PLAIN)
         for place, grade in self._facts.results.get(callee or 0, {}).items():
             trace.knows = True
             if isinstance(place, Pointer):
-                self._store(plus(record := values[place.base], place.offset), 1, None, grade)
+                record = values[place.base]
+                self._store(plus(record, place.offset), 1, None, grade, place.offset)
                 trace.facts.records.update([record] if isinstance(record, int) else [])
             else:
                 now.put(place, None, grade)
@@ -153,10 +152,15 @@ class Tracer(Stepper):
         # A short one only reports an error.
         return has_frame and bool(functions.sizes[function] > RECORD_BYTES)
 
-    def _is_simple(self, callee: int | None) -> bool:
+    def _clobbered_by(self, callee: int | None) -> Collection[object]:
         """GCC keeps values in any register that it knows a callee to leave alone."""
         graph = self._graph
         function = graph.functions.entries.get(callee or 0)
         if function is None:
-            return False
-        return bool(graph.functions.sizes[function] <= GETTER_BYTES) or not graph.uses.of(function)
+            return CLOBBERED
+        if graph.functions.sizes[function] > GETTER_BYTES:
+            return CLOBBERED if graph.uses.of(function) else [Register.RAX]
+        moves = (one for one in graph.functions.decode(function) if one.mnemonic == Mnemonic.MOV)
+        # RDX may be the second half of its result.
+        sets_rdx = any(one.op0_register in (Register.RDX, Register.EDX) for one in moves)
+        return [Register.RAX, *[Register.RDX] * sets_rdx]
