@@ -18,6 +18,7 @@ hosts:
   - {name: old, cpu: nehalem}
   - {name: new, cpu: haswell}
 """
+VAES = 'void aes(void) { asm("vaesenc %ymm0, %ymm0, %ymm0"); }'
 LAST_FLOAT_OF_A_PAGE = """
 #include <sys/mman.h>
 int main() {
@@ -99,9 +100,9 @@ def test_a_sent_sigill_is_not_hidden():
     assert (result["outcome"], result["fault"]["instruction"]) == ("illegal-instruction", None)
 
 
-def program_with(folder, *instructions):
+def program_with(folder, *instructions, linked=()):
     write(folder, {"main.c": f'int main() {{ asm("{"; ".join(instructions)}"); }}'})
-    run(need("gcc"), "main.c", "-o", "main", cwd=folder)
+    run(need("gcc"), "main.c", *linked, "-o", "main", cwd=folder)
     return folder / "main"
 
 
@@ -154,6 +155,11 @@ def test_a_native_run_does_not_vouch_for_what_the_host_lacks(tmp_path):
         pytest.skip("this qemu emulates SHA")
     assert (having["outcome"], having["native"]) == ("passed", True)
     assert lacking["outcome"] == "not-tested"
+    if builder_has("vaes"):
+        run("gcc", "-shared", "-xc", "-", "-o", tmp_path / "libaes.so", input=VAES)
+        program = program_with(tmp_path, sha, "call aes@plt", linked=[tmp_path / "libaes.so"])
+        result = verify(["znver2"], program)["znver2"]
+        assert result["outcome"] == "not-tested" and "libaes.so" in result["reasons"][-1]
     result = verify(["znver2"], program_with(tmp_path, sha, "vprotd $1, %xmm0, %xmm1"))["znver2"]
     assert (result["outcome"], result["fault"]["features"]) == ("illegal-instruction", ["xop"])
 

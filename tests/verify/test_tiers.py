@@ -89,14 +89,13 @@ from archflags.verify.cpu import EmulatedCpu
 from archflags.verify.launch import Command
 from archflags.verify.parallel import in_processes
 from archflags.verify.qemu import find_qemu
-from archflags.verify.runs import emulation_of
-from archflags.verify.supervisor import Supervisor
+from archflags.verify.runs import run_emulated
 from pathlib import Path
 qemu = find_qemu()
 cpu = EmulatedCpu.of(load_fleet(Path("fleet.yaml")).hosts[0], qemu.features)
 command = Command(["sh", "-c", "cat; ./program"], os.environ, math.inf, inherits_streams=True,
                   runs_natively=lambda path: path.endswith({native!r}))
-in_processes([Supervisor(command, emulation_of(cpu, qemu)).run], 1)
+in_processes([lambda: run_emulated(cpu, command, qemu)], 1)
 """
     settings = {"ARCHFLAGS_SHOW_TIER": 1, "ARCHFLAGS_TIER": "x86-64-v3"}
     result = run(sys.executable, "-c", script, cwd=program.parent, input="typed", env=settings)

@@ -17,11 +17,14 @@ def _check_folders(folder: Path, pattern: str) -> None:
     """glob passes over a folder that it cannot read, and the hosts in it would vanish."""
     parts = Path(pattern).parts
     for end in range(1, len(parts) + 1):
-        *_, part = parts[:end]
+        part = parts[end - 1]
         if end == len(parts) and part != "**":
             break
         is_listed = part == "**" or glob.has_magic(parts[end])
-        for name in glob.iglob(os.path.join(*parts[:end]), root_dir=folder, recursive=True):
+        names = glob.glob(os.path.join(*parts[:end]), root_dir=folder, recursive=True)
+        if not names and part != "**":
+            break
+        for name in names:
             path = folder / name
             if os.path.isdir(path):
                 reachable = os.access(path, os.X_OK | (os.R_OK if is_listed else 0))

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 import sys
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from archflags.errors import ArchflagsError
@@ -60,7 +61,7 @@ def read_probe_lines(text: str) -> Probed:
 @lru_cache(maxsize=1024)
 def _versions(value: str) -> tuple[str, frozenset[str]] | None:
     """A library and its symbol versions. A mailer may have wrapped them, so a label ends them."""
-    words = re.split(r"\S+:", value)[0].split()
+    words = list(takewhile(lambda word: ":" not in word, value.split()))
     return (words[0], frozenset(words[1:])) if words else None
 
 

@@ -34,7 +34,7 @@ def summary(result: Result) -> str:
         status = result.run.status
         return f"exit status {status}" if status > 0 else signal.strsignal(-status) or "killed"
     if result.doubt:
-        return "the audit expects a crash"
+        return "the audit cannot rule out a crash"
     if result.outcome is Outcome.not_tested and result.gap and not result.withheld:
         return f"cannot run {listed(result.gap.features) or 'an unknown instruction'} here"
     if untested := result.tiers_not_tested if result.outcome is not Outcome.timed_out else []:
@@ -105,12 +105,12 @@ def _shortfall(gap: Gap, result: Result, fleet: Fleet) -> Iterator[str]:
     else:
         has = f"The host has {needs}" if needs else "The host may have it"
         yield f"{has}, but {gap.fault.instruction} faulted here: {place(gap.fault)}"
-    audit = _audit(fleet, gap.fault.file if gap.fault else None)
-    if result.doubt:
-        yield f"It passed natively, but this machine has more than the host: {result.doubt}"
-        yield f"Way out: see {audit}."
+    if doubt := result.doubt:
+        yield f"It passed natively, but this machine has more than the host: {doubt.finding}"
+        yield f"Way out: see {_audit(fleet, doubt.file)}."
         return
     if result.outcome is Outcome.not_tested and not result.withheld:
+        audit = _audit(fleet, gap.fault.file if gap.fault else None)
         yield f"Way out: verify on a machine that has {needs or 'it'}, or use {audit}."
         return
     yield "So the command ran again on this machine's own CPU."

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
-from archflags.errors import ArchflagsError
 from archflags.fleet.model import Fleet, Host
 from archflags.isa.features import Features
 from archflags.isa.levels import LEVELS, Target, level_of
@@ -42,6 +43,13 @@ class Gap(NamedTuple):
     fault: Fault | None = None
 
 
+class Doubt(NamedTuple):
+    """Why a native pass was not accepted: what the audit found in a file that it ran."""
+
+    file: str
+    finding: str
+
+
 class Result(NamedTuple):
     #: Hosts with one and the same CPU.
     hosts: Sequence[Host]
@@ -53,8 +61,7 @@ class Result(NamedTuple):
     gap: Gap | None = None
     #: This machine's features, if the run was made on its CPU.
     native: Features | None = None
-    #: Why a native pass was not accepted.
-    doubt: str | None = None
+    doubt: Doubt | None = None
     #: Every choice of tier in the runs that count.
     choices: frozenset[Choice] = frozenset()
     #: The host's own tier that qemu did not pick, and that the native run was made for.
@@ -139,9 +146,10 @@ def _judge_emulated(
     run = run_natively(Target.covering(host))
     outcome, fault, further_gap = _read(run, host, machine, emulated=False)
     result = Result(hosts, cpu, outcome, run, fault, further_gap or gap, machine)
-    file = gap.fault and gap.fault.file
-    if outcome is Outcome.passed and file and result.not_hidden:
-        doubt = _audit_doubt(file, hosts[0], result.not_hidden)
+    if outcome is Outcome.passed and result.not_hidden:
+        # A library that was unloaded is not among the mapped files.
+        faulted = [gap.fault.file] if gap.fault and gap.fault.file else []
+        doubt = _audit_doubt([*faulted, *run.mapped], hosts[0], result.not_hidden)
         return result._replace(outcome=Outcome.not_tested if doubt else outcome, doubt=doubt)
     return result
 
@@ -177,20 +185,27 @@ def _is_the_hosts(fault: Fault, host: Features, provided: Features) -> bool:
     return fault.deliberate or fault.instruction is None or host <= provided
 
 
-def _audit_doubt(file: str, host: Host, not_hidden: Features) -> str | None:
-    """Why the file may have passed only thanks to these features, if the audit finds a reason."""
-    from archflags.audit.model import FAILS, LIKELY_FAILS
+def _is_elf(file: str) -> bool:
+    """Data and devices are mapped too, and the command may have deleted a file."""
+    with suppress(OSError):
+        if os.path.isfile(file):
+            with open(file, "rb") as stream:
+                return stream.read(4) == b"\x7fELF"
+    return False
+
+
+def _audit_doubt(files: list[str], host: Host, not_hidden: Features) -> Doubt | None:
+    """Why a run may have passed only thanks to these features, unless the audit clears it."""
+    from archflags.audit.model import OK
     from archflags.audit.run import audit
 
-    try:
-        results = audit(Fleet(Path(), (host,)), [Path(file)], progress=lambda _: None).results
-    except ArchflagsError:  # The command deleted the file.
-        return None
+    paths = [Path(file) for file in dict.fromkeys(files) if _is_elf(file)]
+    results = audit(Fleet(Path(), (host,)), paths, progress=lambda _: None).results if paths else ()
     doubts = (
-        finding.statement
+        Doubt(finding.file or result.file, finding.statement)
         for result in results
         for finding in result.outcomes[0].findings
-        if finding.verdict in (FAILS, LIKELY_FAILS)
+        if finding.verdict != OK
         and finding.evidence
         and not_hidden.intersection(finding.evidence.features)
     )

@@ -12,7 +12,6 @@ from archflags.isa.levels import Target
 from archflags.runtime.selection import TELL_VERIFY
 from archflags.text import grouped
 from archflags.toolchain.ptrace import memory_file
-from archflags.verify import input
 from archflags.verify.cpu import EmulatedCpu
 from archflags.verify.launch import Command
 from archflags.verify.outcome import Result, judge
@@ -35,18 +34,18 @@ def run_as_each(
     return [result._replace(hosts=hosts) for result, hosts in zip(results, groups, strict=True)]
 
 
-def emulation_of(cpu: EmulatedCpu, qemu: Qemu) -> Emulation:
+def _emulation(cpu: EmulatedCpu, qemu: Qemu) -> Emulation:
     cpuinfo = memory_file(cpu.cpuinfo(Path("/proc/cpuinfo").read_text()).encode())
     return Emulation(qemu.path, cpu.option(qemu.features), qemu.offsets, cpuinfo)
 
 
 def run_emulated(cpu: EmulatedCpu, command: Command, qemu: Qemu) -> Run:
     """Run a command as this CPU. Call it through `in_processes`: it needs a process of its own."""
-    return Supervisor(command, emulation_of(cpu, qemu)).run()
+    return Supervisor(command, _emulation(cpu, qemu)).run()
 
 
 def _run_and_look_for_untrapped(cpu: EmulatedCpu, command: Command, qemu: Qemu) -> Run:
-    emulation = emulation_of(cpu, qemu)._replace(untrapped=untrapped_pattern(cpu.features))
+    emulation = _emulation(cpu, qemu)._replace(untrapped=untrapped_pattern(cpu.features))
     run = Supervisor(command, emulation).run()
     if run.status or run.timed_out or run.fatal or not run.may_hide_a_fault:
         return run
@@ -69,7 +68,3 @@ def _run_as(host: Host, command: Command, qemu: Qemu) -> Result:
 
     cpu = EmulatedCpu.of(host, qemu.features)
     return judge([host], cpu, _run_and_look_for_untrapped(cpu, command, qemu), run_natively)
-
-
-def shared_input(timeout: float) -> input.SharedInput | None:
-    return input.shared_input()

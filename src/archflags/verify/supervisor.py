@@ -70,6 +70,8 @@ class Run(NamedTuple):
     choices: frozenset[Choice]
     #: Some process had a file with the bytes of an instruction that qemu fails to trap.
     may_hide_a_fault: bool
+    #: In a native run, the files that its processes had mapped when they ended.
+    mapped: list[str]
 
 
 class Supervisor:
@@ -82,6 +84,7 @@ class Supervisor:
         self._choices: set[Choice] = set()
         self._guarded: Features = frozenset()
         self._may_hide_a_fault = False
+        self._mapped: set[str] = set()
         #: Processes on their way into qemu, from their exec until it opens its log.
         self._restarting: set[int] = set()
         self._error: ArchflagsError | None = None
@@ -120,6 +123,7 @@ class Supervisor:
             guarded=self._guarded,
             choices=frozenset(self._choices),
             may_hide_a_fault=self._may_hide_a_fault,
+            mapped=sorted(self._mapped),
         )
 
     def _resume(self, thread: Thread, event: int, number: int) -> None:
@@ -149,7 +153,9 @@ class Supervisor:
         self._traps.exiting(thread)
         if thread.event_message() == _GUARD_EXIT:
             self._guarded |= guarded_features(thread)
-        if self._emulation and self._emulation.untrapped and not self._may_hide_a_fault:
+        if self._emulation is None:
+            self._mapped.update(file for *_, file in thread.mapped_files())
+        elif self._emulation.untrapped and not self._may_hide_a_fault:
             self._may_hide_a_fault = untrapped.is_in_files(self._emulation.untrapped, thread)
 
     def _loaded(self, thread: Thread) -> None:
