@@ -39,9 +39,10 @@ stty -echo
 poweroff -f
 """
 _SETTINGS = """
-megs: 512
+megs: 192
 cpu: model={cpu}, ips=200000000, ignore_bad_msrs=1
 clock: sync=none
+romimage: file=$BXSHARE/BIOS-bochs-latest, options=fastboot
 display_library: term
 sound: driver=dummy
 speaker: enabled=0
