@@ -59,6 +59,7 @@ function(archflags_multiversion target)
   set_property(GLOBAL APPEND PROPERTY _ARCHFLAGS_SOURCES_${mark} ${sources})
   set_property(GLOBAL APPEND PROPERTY _ARCHFLAGS_OPTIONS_${mark} ${options})
   set_property(GLOBAL PROPERTY _ARCHFLAGS_FLEET_${mark} "${fleet}")
+  # Without Python, fail here, where the message names the project's own line.
   _archflags_python(python)
 
   # The project may set a launcher or a source's properties after this call.

@@ -48,7 +48,7 @@ add_tier_flags() {
   [ "$ARCHFLAGS_TYPES" ] && [ "$sources" ] && describe_types
   # Both scripts run the command more than once, and standard input can be read only once.
   case $nl$sources in *"$nl-$nl"*) return ;; esac
-  # Any link may make code: GCC optimises objects that were compiled with -flto without being asked.
+  # Any link may make code, since GCC optimises LTO objects without being asked.
   case $family/$((version / 10000))/$waived/$stage in
     gcc/12//-c | gcc/12//link) [ "$sources$whole_program$output" ] && run_through unfused.sh ;;
   esac

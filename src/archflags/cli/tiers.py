@@ -34,7 +34,7 @@ def building(log_name: str) -> Iterator[None]:
     """Keep the whole output of a build that fails."""
     from archflags.cache import cache_folder
     from archflags.files import write_text
-    from archflags.tiers.commands import BuildError
+    from archflags.tiers.failures import BuildError
 
     try:
         yield

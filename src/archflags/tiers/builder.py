@@ -24,10 +24,12 @@ from archflags.reporting import progress
 from archflags.text import grouped
 from archflags.tiers import generators
 from archflags.tiers.binaries import read_binaries
-from archflags.tiers.commands import BuildError, Processes
+from archflags.tiers.commands import Processes
 from archflags.tiers.debug_info import Descriptions, keep_descriptions, strip_added
 from archflags.tiers.environment import start_cache_server, tier_environment, with_fleet_in
-from archflags.tiers.source import Source, files_below, remove_tree
+from archflags.tiers.failures import BuildError
+from archflags.tiers.folders import files_below, remove_tree
+from archflags.tiers.source import Source
 from archflags.toolchain.buildable import buildable_tiers
 from archflags.toolchain.identify import compiler_command
 
@@ -65,6 +67,10 @@ class Site(NamedTuple):
     def log(self) -> Path:
         return self.scratch / "log"
 
+    @property
+    def launcher_folder(self) -> Path:
+        return Path(self.environ["ARCHFLAGS_TIER_LAUNCHER"]).parent
+
     def run(self, command: Sequence[str], extra_environ: Mapping[str, str] | None = None) -> None:
         """As `subprocess.check_call`, in the project's folder, with all output added to the log."""
         environ = {**self.environ, **(extra_environ or {})}
@@ -74,13 +80,13 @@ class Site(NamedTuple):
 class Build(NamedTuple):
     target: Target
     files: Files
-    #: Its own folders: that of its sources, and that of its compilers' shims.
+    #: The folders that only this build has, such as those of its sources and its shims.
     folders: tuple[Path, ...]
     #: Some compiler ran through the tier's shims.
     held: bool = True
     #: The linked files that came with the sources.
     prebuilt: frozenset[str] = frozenset()
-    #: By library.
+    #: The files with each library's debug information.
     descriptions: Mapping[str, Descriptions] = {}
     #: What the check of its code left open, for the summary.
     remarks: Sequence[str] = ()
@@ -179,7 +185,7 @@ class TierBuilder:
             error.old_compilers = {event.subject for event in events if event.action == "unable"}
             raise
         progress(f"{site.target.name}: built in {time.monotonic() - started:.0f} s")
-        folders = site.scratch, Path(site.environ["ARCHFLAGS_TIER_LAUNCHER"]).parent
+        folders = site.scratch, site.launcher_folder
         held = any(event.action in ("compile", "replace", "keep", "drop") for event in events)
         build = Build(site.target, files, folders, held, self._prebuilt(files))
         written = {}
@@ -195,7 +201,7 @@ class TierBuilder:
         plan = with_fleet_in(source, self._plan)
         paths = (str(path) for path in build.files.values() if not path.is_symlink())
         compiled = list(filter(None, map(compiled_file, paths)))
-        roots, home = [str(site.scratch)], build.folders[1]
+        roots, home = [str(site.scratch)], site.launcher_folder
         checked = check_outputs(plan, compiled, roots, started_ns, events, site.target, home)
         try:
             checked.raise_problems(plan.fleet)

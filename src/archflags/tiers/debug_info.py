@@ -18,7 +18,7 @@ from archflags.errors import ArchflagsError
 from archflags.launcher.events import Event
 from archflags.tiers.binaries import Binary, is_privileged
 from archflags.tiers.edits import writable
-from archflags.tiers.source import files_below
+from archflags.tiers.folders import files_below
 from archflags.toolchain.programs import run
 
 #: The files that describe a library's types, under names that are the same in every tier.

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from archflags.isa.features import FEATURES, Features
 from archflags.templating import TEMPLATES
-from archflags.tiers.source import Source, files_below
+from archflags.tiers.folders import files_below
+from archflags.tiers.source import Source
 from archflags.toolchain.identify import compiler_command
 from archflags.toolchain.programs import PAST_THE_SHIMS, run
 from archflags.toolchain.suffixes import is_code

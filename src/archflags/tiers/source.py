@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import shutil
 import stat
-import tempfile
 from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from archflags.cache import digest
 from archflags.errors import ArchflagsError
 from archflags.plan.model import Plan
 from archflags.reporting import progress
@@ -22,6 +18,8 @@ from archflags.tiers.leftovers import is_linked_file, is_stale_file, is_stale_fo
 
 # A day into 1980, so that a zip file can hold it in any time zone.
 _LONG_AGO = 315619200
+MOST_GIB = 16
+MOST_FILES = 1_000_000
 
 
 class Source(NamedTuple):
@@ -45,29 +43,6 @@ class Source(NamedTuple):
         if self.stale:
             stale = shortened_list(self.stale)
             progress(f"left out of the copies, as made by earlier builds: {stale}")
-
-
-def entries_below(folder: Path) -> Iterator[Path]:
-    """Files, folders and links, in order. Links are not followed."""
-    if folder.is_dir() and not folder.is_symlink():
-        for path in sorted(folder.iterdir()):
-            yield path
-            yield from entries_below(path)
-
-
-def files_below(folder: Path) -> Iterator[Path]:
-    """Regular files alone."""
-    return (path for path in entries_below(folder) if stat.S_ISREG(path.lstat().st_mode))
-
-
-def remove_tree(folder: Path) -> None:
-    """Even with read-only folders in it, as Go's module cache has."""
-    shutil.rmtree(folder, ignore_errors=True)
-    for path in entries_below(folder):
-        if path.is_dir() and not path.is_symlink():
-            with suppress(OSError):
-                path.chmod(stat.S_IRWXU)
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 def fleet_files(plan: Plan, project: Path) -> list[Path]:
@@ -176,11 +151,9 @@ def copy_project(
     return Source(tree.root, copy, project.relative_to(tree.root), stale)
 
 
-MOST_GIB = 16
-MOST_FILES = 1_000_000
-
-
 class Allowance:
+    """Counts a project's files against the limits."""
+
     def __init__(self) -> None:
         self._bytes, self._files = MOST_GIB << 30, MOST_FILES
 
@@ -192,23 +165,3 @@ class Allowance:
                 f"the project passes the limit of {MOST_GIB} GiB or {MOST_FILES:,} files at {name}",
                 "Move its data elsewhere, or build from its sdist.",
             )
-
-
-def _new_workspace(name: str) -> Path:
-    parent = Path(tempfile.gettempdir()).resolve()
-    numbers = itertools.count()
-    while True:
-        folder = parent / f"archflags-{digest(name)[:8]}-{next(numbers)}"
-        with suppress(FileExistsError):
-            folder.mkdir(0o700)
-            return folder
-
-
-@contextmanager
-def workspace_for(name: str) -> Iterator[Path]:
-    """As a TemporaryDirectory, but at the same path each time: code generators record it."""
-    folder = _new_workspace(name)
-    try:
-        yield folder
-    finally:
-        remove_tree(folder)

@@ -13,7 +13,7 @@ from archflags.text import grouped
 from archflags.tiers.binaries import Binary, find_links, read_binaries
 from archflags.tiers.builder import Files, Site
 from archflags.tiers.edits import set_run_path
-from archflags.tiers.source import entries_below
+from archflags.tiers.folders import entries_below
 
 
 def taken_paths(given: Sequence[Path], project: Path) -> dict[str, Path]:

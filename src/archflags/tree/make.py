@@ -13,11 +13,12 @@ from typing import NamedTuple
 from archflags.errors import ArchflagsError
 from archflags.plan.model import Plan
 from archflags.tiers.builder import Build, Files, Site, TierBuilder
-from archflags.tiers.commands import failed_build
 from archflags.tiers.environment import install_variables, tier_command
+from archflags.tiers.failures import failed_build
+from archflags.tiers.folders import workspace_for
 from archflags.tiers.fuse import check_held, fuse, place, report, summary
 from archflags.tiers.placement import Placement
-from archflags.tiers.source import copy_project, fleet_files, workspace_for
+from archflags.tiers.source import copy_project, fleet_files
 from archflags.toolchain.identify import compiler_command
 from archflags.tree.collect import check_reach, collect, staging_folder, taken_paths
 from archflags.tree.output import check_replaceable, write_tree

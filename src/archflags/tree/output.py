@@ -17,8 +17,8 @@ from archflags.errors import ArchflagsError
 from archflags.files import check_writable_folder, sha256_of
 from archflags.text import shortened_list
 from archflags.tiers.builder import Files
+from archflags.tiers.folders import entries_below, remove_tree
 from archflags.tiers.placement import HIDDEN_FOLDER
-from archflags.tiers.source import entries_below, remove_tree
 from archflags.tree.collect import copy_attributes, copy_file
 
 #: Within the folder, while the new tree is written. A killed run may leave one.

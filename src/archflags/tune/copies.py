@@ -22,14 +22,16 @@ from archflags.launcher.tuned import TRIAL_TUNING
 from archflags.plan.model import Plan
 from archflags.plan.tuning import Tuning, tuning_text
 from archflags.templating import fill
-from archflags.tiers.commands import BuildError, Processes, failed_build
+from archflags.tiers.commands import Processes
 from archflags.tiers.environment import (
     install_variables,
     tier_command,
     tier_environment,
     with_fleet_in,
 )
-from archflags.tiers.source import Source, files_below, remove_tree
+from archflags.tiers.failures import BuildError, failed_build
+from archflags.tiers.folders import files_below, remove_tree
+from archflags.tiers.source import Source
 from archflags.tune.attribution import Attribution
 from archflags.tune.budget import Budget
 

@@ -18,9 +18,10 @@ from archflags.plan.recipes import TUNABLE
 from archflags.plan.tiers import best_first
 from archflags.plan.tuning import MARK, Tuning, read_tunings, tuning_text
 from archflags.text import counted, shortened
-from archflags.tiers.commands import BuildError
 from archflags.tiers.environment import start_cache_server
-from archflags.tiers.source import copy_project, fleet_files, workspace_for
+from archflags.tiers.failures import BuildError
+from archflags.tiers.folders import workspace_for
+from archflags.tiers.source import copy_project, fleet_files
 from archflags.toolchain.buildable import buildable_tiers
 from archflags.toolchain.identify import compiler_command
 from archflags.tune.benchmark import Benchmark

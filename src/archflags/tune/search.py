@@ -16,7 +16,7 @@ from typing import NamedTuple
 from archflags.catalog.compilers import Compiler
 from archflags.plan.tuning import Choice, Tuning
 from archflags.text import shortened_list
-from archflags.tiers.commands import BuildError
+from archflags.tiers.failures import BuildError
 from archflags.tune.benchmark import Benchmark, BenchmarkError, Run
 from archflags.tune.budget import Budget
 from archflags.tune.candidates import Candidates

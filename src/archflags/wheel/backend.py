@@ -16,7 +16,7 @@ from pyproject_hooks import BuildBackendWarning
 
 from archflags.errors import ArchflagsError
 from archflags.tiers.builder import Site
-from archflags.tiers.commands import failed_build
+from archflags.tiers.failures import failed_build
 from archflags.wheel.environment import Environment
 
 

@@ -14,7 +14,8 @@ import build
 
 from archflags.errors import ArchflagsError
 from archflags.text import shortened_list
-from archflags.tiers.commands import Processes, failed_build
+from archflags.tiers.commands import Processes
+from archflags.tiers.failures import failed_build
 from archflags.tiers.git import without_git_variables
 from archflags.toolchain.programs import run
 

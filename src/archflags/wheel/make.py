@@ -14,10 +14,11 @@ from archflags.reporting import progress
 from archflags.runtime.manifest import MANIFEST, manifest_text
 from archflags.tiers.binaries import reached
 from archflags.tiers.builder import Build, Files, Site, TierBuilder
+from archflags.tiers.folders import files_below, workspace_for
 from archflags.tiers.fuse import check_held, fuse, place, report, summary
 from archflags.tiers.interfaces import Interfaces
 from archflags.tiers.placement import Placement
-from archflags.tiers.source import copy_project, files_below, fleet_files, workspace_for
+from archflags.tiers.source import copy_project, fleet_files
 from archflags.toolchain.identify import compiler_command
 from archflags.toolchain.suffixes import HEADERS
 from archflags.wheel.archive import dist_info, pack_wheel, unpack_wheel
@@ -59,7 +60,10 @@ def _wheel_name(names: Iterable[str]) -> str:
 
 
 def _pin_differing(placement: Placement, interfaces: Interfaces) -> None:
-    """Keep at the baseline each library whose interface differs, if code of no tier may use it."""
+    """Keep at the baseline each library whose interface differs, if code outside the tiers uses it.
+
+    That is Python code that opens it, a file that stays at the baseline, or a user of its headers.
+    """
     files = placement.builds[-1].files
     libraries = placement.libraries - placement.extensions
     exposed = libraries - placement.imported | opened_libraries(files, libraries)
