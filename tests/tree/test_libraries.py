@@ -250,9 +250,11 @@ def test_a_library_that_dlopen_cannot_serve_stays_at_the_baseline(tmp_path):
     }
     script = """cc -shared -fPIC alloc.c -o $DESTDIR/liballoc.so
     cc -O2 -shared -fPIC wrap.c -o $DESTDIR/libwrap.so
-    cc -shared -fPIC -ftls-model=initial-exec local.c -o $DESTDIR/liblocal.so"""
+    cc -shared -fPIC -ftls-model=initial-exec local.c -o $DESTDIR/liblocal.so
+    cc -shared -fPIC local.c -o $DESTDIR/libone.so; ln $DESTDIR/libone.so $DESTDIR/libtwo.so"""
     said = build(tmp_path, sources, script).stderr
     assert "liballoc.so: baseline only, since it replaces malloc" in said
     assert "libwrap.so: baseline only, since it wraps" in said
     assert "liblocal.so: baseline only, since its initial-exec" in said
+    assert "libone.so, libtwo.so: baseline only, since it has several names" in said
     assert not list((tmp_path / "out").glob("*.tier"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -44,6 +45,7 @@ class Placement:
         self.extensions = {name for name in self.libraries if self.binaries[-1][name].is_extension}
         #: The extensions, and the libraries that they link to.
         self.imported = reached(self.needs, self.extensions)
+        self._names_of_inode = Counter(one.path.stat().st_ino for one in self.binaries[-1].values())
         self._openers = {name for name, one in self.binaries[-1].items() if one.opens_libraries}
         self.is_glibc = not any(map(_is_musl, self.binaries[-1].values()))
         self._origins = {name: self._lowest_twins(name) for name in self.names}
@@ -70,7 +72,12 @@ class Placement:
         builds = [binaries[name] for binaries in self.binaries]
         if is_privileged(builds[-1].path):
             return "it is setuid or setgid, or has file capabilities"
-        return obstacle(builds, is_glibc=self.is_glibc) if name in self.libraries else None
+        if name not in self.libraries:
+            return None
+        # The dynamic loader would take its selectors for two libraries, and construct it twice.
+        if self._names_of_inode[builds[-1].path.stat().st_ino] > 1:
+            return "it has several names, by hard links"
+        return obstacle(builds, is_glibc=self.is_glibc)
 
     def users(self, name: str) -> set[str]:
         """The files that link to a library or, if it may be a plug-in, those that could open it."""
