@@ -17,7 +17,10 @@ HOSTS = [host(V1, os="centos-7"), host(V3, libc="glibc 2.31", libraries={"libc.s
 SOURCE = f"""
 #include "{ROOT}/benchmarks/audit/sources/pointers.c"
 #include <dlfcn.h>
-__attribute__((target_clones("avx2", "default"))) int one(void) {{ return !dlopen("libz.so", 1); }}
+static int plain(void) {{ return !dlopen("libz.so", 1); }}
+__attribute__((target("avx2"))) static int wide(void) {{ return plain() * 0.5; }}
+static void *pick(void) {{ choose(); return to_bits == fast_bits ? wide : plain; }}
+int one(void) __attribute__((ifunc("pick")));
 int main(void) {{ return one(); }}
 """
 

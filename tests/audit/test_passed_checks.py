@@ -79,6 +79,13 @@ def test_each_form_of_file(tmp_path, kernels, name):
     assert outcome(path, host(V3)).findings[0].evidence.rule == "passed-check"
 
 
+def test_a_large_file_whose_answers_also_reach_the_heap(tmp_path, kernels):
+    source = r"""void keep(int **to) { (*to)[2] = HAS; }
+        __asm__(".text; .rept 600; .cfi_startproc; .fill 2000,1,0x90; ret; .cfi_endproc; .endr");"""
+    library = build(tmp_path / "libx.so", PRELUDE + STYLES["branch"] + source, kernels[V4])
+    assert verdicts(library) == ["ok", "ok", "likely-fails", "ok"]
+
+
 @pytest.mark.parametrize("flag", ["-Copt-level=0", "-O"])
 def test_rust(tmp_path, kernels, flag):
     source = """extern "C" { fn top(v: *const i32, n: i32) -> i32; }

@@ -36,6 +36,8 @@ class Checks:
         self._constants = cache(lambda function: self._run(function, Facts(), {}))
         self._replies = cache(self._find_replies)
         self.tested = cache(self._find_tested)
+        #: A function's trace while nothing is known of the others.
+        self.first_trace = cache(lambda function: self.trace(function, Facts()))
 
     def _run(
         self, function: int, facts: Facts, known: Mapping[int, Mapping[object, Reply]]
@@ -77,7 +79,7 @@ class Checks:
             return frozenset(FEATURES)
         if not any(self._replies(function).values()):
             return frozenset()
-        return frozenset(self.trace(function, Facts()).tested)
+        return frozenset(self.first_trace(function).tested)
 
     @cached_property
     def of_libc(self) -> set[int]:

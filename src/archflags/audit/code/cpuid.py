@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import or_
 from typing import NamedTuple
 
@@ -11,12 +11,14 @@ from iced_x86 import Register
 from archflags.isa.features import ALWAYS, FEATURES, Features
 
 REGISTERS = {"eax": Register.RAX, "ebx": Register.RBX, "ecx": Register.RCX, "edx": Register.RDX}
-#: The bits of libgcc's and compiler-rt's `__cpu_model`, which compiled code relies on.
+#: What libgcc and compiler-rt keep their answers in, and its bits, which compiled code relies on.
+CPU_MODEL = "__cpu_model"
 CPU_MODEL_BITS = """cmov mmx popcnt sse sse2 sse3 ssse3 sse4.1 sse4.2 avx avx2 sse4a fma4 xop fma
     avx512f bmi bmi2 aes pclmul avx512vl avx512bw avx512dq avx512cd avx512er avx512pf avx512vbmi
     avx512ifma avx5124vnniw avx5124fmaps avx512vpopcntdq avx512vbmi2""".split()  # noqa: SIM905
 
 _WITH_SUBLEAVES = (7, 0xD, 0x14, 0x1E, 0x24)
+_KEPT = 4096
 _OSXSAVE = 1 << 27
 #: By leaf and subleaf: the highest leaves, and what every x86-64 CPU has. It is Intel's, of family
 #: 6 and no model, since some checks find no feature on a vendor that they don't know.
@@ -39,11 +41,19 @@ class Reply(NamedTuple):
         moved = ((name, None if bit is None else bit - count) for name, bit in self.bits)
         return Reply(frozenset((name, bit) for name, bit in moved if bit is None or bit >= 0))
 
-    def blurred(self) -> Reply:
-        return Reply(frozenset((name, None) for name, _ in self.bits))
-
     def under(self, mask: int = -1) -> Features:
-        return frozenset(name for name, bit in self.bits if bit is None or mask >> bit & 1)
+        return _under(self, mask)
+
+
+@lru_cache(_KEPT)
+def _under(reply: Reply, mask: int) -> Features:
+    return frozenset(name for name, bit in reply.bits if bit is None or mask >> bit & 1)
+
+
+@lru_cache(_KEPT)
+def blurred(*replies: Reply) -> Reply:
+    """A register that may hold any of these, so that no bit's place is known."""
+    return Reply(frozenset((name, None) for reply in replies for name, _ in reply.bits))
 
 
 def replies(leaves: set[int | None]) -> dict[object, Reply]:

@@ -60,6 +60,8 @@ class Ways:
     def __init__(self, graph: CallGraph, knowledge: Knowledge) -> None:
         self.graph, self.knowledge = graph, knowledge
         cases = knowledge.guards is not None
+        #: In a large file, a function that we guess to know the CPU is trusted to guard its calls.
+        self.trusted = knowledge.aware & (not cases and not graph.functions.is_small)
         self.flow = lru_cache(_FLOWS_KEPT)(lambda one: read_flow(graph, one, cases=cases))
         self.addresses = cache(lambda one: addresses_of_functions(graph, self.flow(one)))
         self.selections = cache(lambda one: selections(graph, self.flow(one)))
@@ -132,13 +134,14 @@ class _Search:
         vex = self.missing & functions.needs(function) & _WHOLE_FUNCTION
         if vex and functions.bounded[function] and not aware and function not in self.roots:
             return Route(functions.first_use(function, vex))
-        flow, passed = ways.flow(function), Passed({}, {})
+        passed = self.passed.function(function) if aware and self.passed else Passed({}, {})
+        if self.passed and ways.trusted[function] and not (passed.checks or passed.picks):
+            return None
+        flow = ways.flow(function)
         # A function that knows the CPU takes an address to choose it, so one sound choice will do.
         follows_addresses = not aware or self._all_exposed(ways.addresses(function))
         goals = self._goals(function, flow, bool(follows_addresses))
-        if aware and self.passed:
-            passed = self.passed(function)
-            goals = self._picked(flow, passed.picks) | goals
+        goals = self._picked(flow, passed.picks) | goals
         goal: int | None = next(iter(flow))
         if goals and goal not in goals:
             guards = ways.guards(function, function in self.roots)
@@ -161,10 +164,9 @@ def unguarded_routes(
 
     Without `passed`, the CPU may go either way at each guard.
     """
-    graph, knowledge = ways.graph, ways.knowledge
+    graph = ways.graph
     functions, roots = graph.functions, np.append(startup, exports)
-    # In a large file, a function that we guess to know the CPU is trusted to guard its calls.
-    allowed = ~knowledge.aware | functions.is_small | (knowledge.guards is not None)
+    allowed = ~ways.trusted | (passed.askers if passed else False)
     allowed[startup] = True
     depths = graph.uses.depths(roots, allowed)
     depths[exports] = 0

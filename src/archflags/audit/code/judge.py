@@ -11,6 +11,7 @@ from iced_x86 import Instruction, Mnemonic
 
 from archflags.audit.code import rules
 from archflags.audit.code.checks import Checks
+from archflags.audit.code.cpuid import CPU_MODEL
 from archflags.audit.code.exposure import Route
 from archflags.audit.code.flow import read_flow
 from archflags.audit.code.functions import Functions, Spans
@@ -74,7 +75,7 @@ class Judge:
         """Each way to a missing instruction has a guard. But is it one that stops this CPU?"""
         checks, reach, is_small = self._checks, self._reach, self._functions.is_small
         found = []
-        if checks.can_see(cpu - ALWAYS) and (self._traced or is_small):
+        if checks.can_see(cpu - ALWAYS) and self._rehearsals:
             knowledge, passed = self._traced or self._guessed, self._rehearsals.passed_by(cpu)
             found.append(reach.fault(knowledge, missing, rules.PASSED_CHECK, passed))
         if checks.can_see(_EVERYTHING - cpu) and not self._traced:
@@ -88,8 +89,15 @@ class Judge:
         return min(filter(None, found), key=lambda one: one.rule.verdict == UNKNOWN, default=None)
 
     @cached_property
-    def _rehearsals(self) -> Rehearsals:
-        return Rehearsals(self._checks, (self._traced or self._guessed).aware)
+    def _rehearsals(self) -> Rehearsals | None:
+        graph, readers = self._graph, set(self._checks.readers())
+        if not (self._traced or self._functions.is_small):
+            # Here more would double the time. `__builtin_cpu_supports` has such a constructor.
+            first = readers.intersection(graph.numbers(self._image.startup).tolist())
+            readers &= first.union(*map(graph.uses.of, first))
+        if not (readers or CPU_MODEL in self._image.imports.values()):
+            return None
+        return Rehearsals(self._checks, (self._traced or self._guessed).aware, readers)
 
     def _judge(self, missing: Features, is_seen: bool) -> Fault | None:
         """`is_seen` says that some check in the file can tell this CPU from a better one."""

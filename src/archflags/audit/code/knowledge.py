@@ -62,8 +62,13 @@ class Knowledge:
     heap: Heap | None = None
 
 
-#: For one CPU, by the function's number.
-PassedIn = Callable[[int], Passed]
+class PassedIn(NamedTuple):
+    """What one CPU does."""
+
+    #: By the function's number.
+    function: Callable[[int], Passed]
+    #: Whether each function is close enough to CPUID for that to be worth asking in any file.
+    askers: Array
 
 
 def no_knowledge(graph: CallGraph) -> Knowledge:
@@ -123,7 +128,7 @@ class _Pursuit:
         self._checks, self._graph = checks, checks.graph
         self._resolvers = set(self._graph.numbers(self._graph.image.resolvers).tolist())
         self._outermost = set(outermost.tolist())
-        self._facts, self._pending = Facts(), set[int]()
+        self._facts, self._pending, self._steps = Facts(), set[int](), 0
         image, (_, targets, uses) = self._graph.image, self._graph.variable_references
         #: The variables whose address the code takes.
         self._taken = distinct(
@@ -202,36 +207,39 @@ class _Pursuit:
 
     def run(self, *, to_heap: bool = False) -> bool:
         """Whether every answer could be followed to its end, or else `to_heap`."""
-        checks, facts, steps = self._checks, self._facts, 0
+        checks, facts = self._checks, self._facts
         readers = list(checks.readers())
         if checks.parsers or not all(map(checks.is_followed, readers)):
             return False
-        self._revisit(readers)
         fields = [at + byte for at in checks.imports for byte in range(RECORD_BYTES)]
         self._learn_variables(dict.fromkeys(fields, COMPUTED), set(checks.imports))
         getters = self._graph.functions.starts[checks.libc_getters].tolist()
         facts.results = {at: {Register.RAX: COMPUTED} for at in (*checks.imports, *getters)}
         self._revisit(self._graph.users.of_all(checks.libc_getters).tolist())
+        if not all(self._take(one, checks.first_trace(one), to_heap) for one in readers):
+            return False
         while self._pending:
             # The long functions wait, so that they are traced again for many facts at once.
             function = min(self._pending, key=self._graph.functions.sizes.__getitem__)
             self._pending.remove(function)
             if function in self._resolvers and function not in readers:
                 continue
-            if steps + self._graph.functions.sizes[function] // 4 > _MOST_STEPS:
+            if self._steps + self._graph.functions.sizes[function] // 4 > _MOST_STEPS:
                 return False
-            trace = self.traces[function] = checks.trace(function, facts)
-            steps += trace.steps
-            self._pass_on(trace)
-            if trace.fields and not to_heap:
-                return False
-            if trace.escapes or not self._learn_variables(
-                trace.facts.variables, trace.facts.records
-            ):
-                return False
-            if function not in self._resolvers and not self._hand_back(function, trace):
+            if not self._take(function, checks.trace(function, facts), to_heap):
                 return False
         return True
+
+    def _take(self, function: int, trace: Trace, to_heap: bool) -> bool:
+        """Learn from a trace, and say whether all that it hands on stays in sight."""
+        self.traces[function] = trace
+        self._steps += trace.steps
+        self._pass_on(trace)
+        if trace.escapes or (trace.fields and not to_heap):
+            return False
+        if not self._learn_variables(trace.facts.variables, trace.facts.records):
+            return False
+        return function in self._resolvers or self._hand_back(function, trace)
 
 
 def traced(checks: Checks, outermost: Array) -> Knowledge | None:

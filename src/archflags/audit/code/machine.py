@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from iced_x86 import Register
 
-from archflags.audit.code.cpuid import Reply
+from archflags.audit.code.cpuid import Reply, blurred
 
 ARGUMENTS = (Register.RDI, Register.RSI, Register.RDX, Register.RCX, Register.R8, Register.R9)
 CLOBBERED = (*ARGUMENTS, Register.RAX, Register.R10, Register.R11)
@@ -77,13 +77,12 @@ class Machine:
         for place, grade in other.grades.items() - self.grades.items():
             if grade > self.grades.get(place, PLAIN):
                 self.grades[place], changed = grade, True
-        for place, _ in other.values.items() ^ self.values.items():
-            own, both = self.values.get(place), (self.values.get(place), other.values.get(place))
-            bits = [value.blurred().bits for value in both if isinstance(value, Reply)]
-            merged = Reply(frozenset().union(*bits)) if bits else None
-            held = self.grades.get(place, PLAIN)
-            are_constants = all(isinstance(value, int) for value in both)
-            grade = held or max(*map(behind, both), choice * are_constants)
+        for place in {place for place, _ in other.values.items() ^ self.values.items()}:
+            own, theirs = self.values.get(place), other.values.get(place)
+            replies = [value for value in (own, theirs) if isinstance(value, Reply)]
+            merged, held = blurred(*replies) if replies else None, self.grades.get(place, PLAIN)
+            are_constants = isinstance(own, int) and isinstance(theirs, int)
+            grade = held or max(behind(own), behind(theirs), choice * are_constants)
             if (merged, grade) != (own, held):
                 self.put(place, merged, grade)
                 changed = True

@@ -14,7 +14,13 @@ import numpy as np
 from iced_x86 import FlowControl, Instruction, Mnemonic, OpKind, Register
 
 from archflags.audit.code.checks import Checks
-from archflags.audit.code.cpuid import REGISTERS, answer, cpu_model_features, enabled_state
+from archflags.audit.code.cpuid import (
+    CPU_MODEL,
+    REGISTERS,
+    answer,
+    cpu_model_features,
+    enabled_state,
+)
 from archflags.audit.code.execution import (
     UNKNOWN,
     Bits,
@@ -69,12 +75,18 @@ def _detectors(graph: CallGraph, readers: list[int]) -> dict[int, None]:
 class Rehearsals:
     """What the runs for all CPUs share."""
 
-    def __init__(self, checks: Checks, aware: Array) -> None:
-        graph, readers = checks.graph, set(checks.readers())
+    def __init__(self, checks: Checks, aware: Array, readers: set[int]) -> None:
+        """Only what follows from these `readers` of CPUID gets known."""
+        graph = checks.graph
         self.checks, self.graph, self.aware = checks, graph, aware
         self.steps, self.initial = cache(self._steps), cache(self._initial)
-        self.models = [at for at, name in graph.image.imports.items() if name == "__cpu_model"]
+        self.models = [at for at, name in graph.image.imports.items() if name == CPU_MODEL]
         self.detectors = _detectors(graph, sorted(readers))
+        self._askers = np.isin(np.arange(len(aware)), list(self.detectors))
+        self._askers |= readers_of(
+            graph,
+            distinct(variables_of(graph, self._askers & aware), np.array(self.models, np.int64)),
+        )
         users, targets, uses = graph.variable_references
         self._storers, self._stored = users[uses == STORE], targets[uses == STORE]
         # A reader that another one calls may need the registers that this one has read.
@@ -89,8 +101,7 @@ class Rehearsals:
 
     def _passing_on(self) -> list[int]:
         """The functions that may set a variable by what a detector has set, shortest first."""
-        graph, is_near = self.graph, np.isin(np.arange(len(self.aware)), list(self.detectors))
-        is_near |= readers_of(graph, variables_of(graph, is_near & self.aware))
+        graph, is_near = self.graph, self._askers.copy()
         is_near[graph.users.of_all(np.flatnonzero(is_near))] = True
         is_near[list(self.checks.of_libc)] = False
         found = distinct(self._storers[(is_near & self.aware)[self._storers]])
@@ -133,7 +144,7 @@ class Rehearsals:
             checks = (at for at, way in own.ways.items() if way not in (None, plain.ways.get(at)))
             return Passed(own.ways, picks, frozenset(checks))
 
-        return passed
+        return PassedIn(passed, self._askers)
 
 
 class _Process:
