@@ -86,6 +86,24 @@ def test_a_large_file_whose_answers_also_reach_the_heap(tmp_path, kernels):
     assert verdicts(library) == ["ok", "ok", "likely-fails", "ok"]
 
 
+def test_a_dispatcher_in_assembly_that_forgets_pclmul(tmp_path):
+    """The first call of `crc` sets the pointer that it jumps through, as in ISA-L."""
+    source = """.text; .globl crc, plain, wide, wider, main
+        .p2align 4; first: call choose
+        crc: jmp *chosen(%rip)
+        choose: push %rbx; lea plain(%rip),%rsi; mov $1,%eax; cpuid; test $1<<20,%ecx; je 1f
+        lea wide(%rip),%rsi; test $1<<28,%ecx; je 1f; lea wider(%rip),%rsi
+        1: mov %rsi,chosen(%rip); pop %rbx; ret
+        plain: ret
+        wide: pclmulqdq $0,%xmm0,%xmm0; ret
+        wider: vpclmulqdq $0,%xmm0,%xmm0,%xmm0; ret
+        main: lea table(%rip),%rax; call *(%rax); xor %eax,%eax; ret
+        .data; table: .quad crc; chosen: .quad first; .section .note.GNU-stack"""
+    path = build(tmp_path / "program", source, language="assembler")
+    assert [qemu(cpu, path).returncode for cpu in ("core2duo", "Nehalem")] == [0, SIGILL]
+    assert verdicts(path, [host(V1), host(V2)]) == ["ok", "likely-fails"]
+
+
 @pytest.mark.parametrize("flag", ["-Copt-level=0", "-O"])
 def test_rust(tmp_path, kernels, flag):
     source = """extern "C" { fn top(v: *const i32, n: i32) -> i32; }

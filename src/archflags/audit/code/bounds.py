@@ -42,8 +42,9 @@ def _within_code(image: Image, ranges: Ranges) -> Ranges:
 
 def _may_start(image: Image, addresses: Array) -> Array:
     """A stray E8 byte looks like a call, but seldom of a place where a function could start."""
-    one, two, five = (image.bytes_at(addresses - distance) for distance in (1, 2, 5))
+    one, two, five, six = (image.bytes_at(addresses - distance) for distance in (1, 2, 5, 6))
     after_end = np.isin(one, (0xC3, 0xCC, 0x90)) | (two == 0xEB) | (five & 0xFE == 0xE8)
+    after_end |= (six == 0xFF) & (five == 0x25)
     return np.asarray(after_end | (addresses % _ALIGNMENT == 0))
 
 

@@ -116,6 +116,10 @@ class _Search:
             if found.ip in routes
         }
 
+    def has_picked(self, function: int, route: Route) -> bool:
+        picks = self.passed.function(function).picks.values() if self.passed else ()
+        return any(start in picks for start in route.through[1:2])
+
     def _all_exposed(self, choices: set[int]) -> Route | None:
         routes = [self.exposed.get(start) for start in sorted(choices)]
         return routes[0] if len(routes) > 1 and all(routes) else None
@@ -168,7 +172,9 @@ def unguarded_routes(
     functions, roots = graph.functions, np.append(startup, exports)
     allowed = ~ways.trusted | (passed.askers if passed else False)
     allowed[startup] = True
-    depths = graph.uses.depths(roots, allowed)
+    # What a table leads to may be a kernel, but not if it only hands over to one that it picks.
+    pickers = graph.tabled[passed.askers[graph.tabled]] if passed else roots[:0]
+    depths = graph.uses.depths(np.append(roots, pickers), allowed)
     depths[exports] = 0
     suspects = functions.suspects(missing)
     suspects = suspects[depths[suspects] >= 0]
@@ -187,7 +193,7 @@ def unguarded_routes(
         if route is None:
             held[function] += 1
             continue
-        if function in search.roots:
+        if function in search.roots or (function in pickers and search.has_picked(function, route)):
             yield route
         done.add(function)
         for user in graph.users.of(function):

@@ -35,7 +35,8 @@ from archflags.text import grouped
 _SURVEY = 64
 _BMI = frozenset({"bmi", "bmi2", "lzcnt"})
 _UNDECODABLE, _EVERYTHING = frozenset({UNDECODABLE}), frozenset(FEATURES)
-#: Only a check for one of a family's features can stand for the others.
+#: AVX and AVX-512, each with all that builds on it. A check for an unrelated feature, such as
+#: zstd's for BMI2, guards none of them.
 _FAMILIES = [
     frozenset(name for name in FEATURES if first in closure([name])) for first in ("avx", "avx512f")
 ]
@@ -79,7 +80,7 @@ class Judge:
             knowledge, passed = self._traced or self._guessed, self._rehearsals.passed_by(cpu)
             found.append(reach.fault(knowledge, missing, rules.PASSED_CHECK, passed))
         if checks.can_see(_EVERYTHING - cpu) and not self._traced:
-            unasked = (family for family in _FAMILIES if not checks.can_see(family - cpu))
+            unasked = (one for one in _FAMILIES if not checks.can_see(closure(one) - cpu))
             if unseen := missing & frozenset().union(*unasked):
                 found.append(reach.fault(self._no_knowledge, unseen, rules.WRONG_CHECK))
             if is_small and self._on_heap:

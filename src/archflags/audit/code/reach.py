@@ -68,13 +68,15 @@ class Reach:
         ways, startup = self._ways(knowledge), graph.numbers(self._startup)
         return unguarded_routes(ways, passed, missing, startup, roots)
 
-    def _doubt(self, route: Route, knowledge: Knowledge) -> rules.Rule | None:
+    def _doubt(self, route: Route, knowledge: Knowledge, rule: rules.Rule) -> rules.Rule | None:
         """Why a route that no guard bars may still be sound."""
         names = [function_name(self._image, address) for address in route.through]
         if route.through[0] not in self._startup:
             is_kernel = names_isa(names[0]) or is_called_after_check(names[0])
             needed = self._functions.needs(self._functions.entries[route.through[-1]])
-            if is_kernel or self._exports_kernels or _DELIBERATE & needed:
+            # Code that has made a check of its own leaves none to its callers.
+            is_deliberate = _DELIBERATE & needed and rule is not rules.PASSED_CHECK
+            if is_kernel or self._exports_kernels or is_deliberate:
                 return rules.CALLER_CHECKS
         graph = self._graph
         named = graph.numbers(
@@ -100,7 +102,7 @@ class Reach:
         for route in self.routes(knowledge, missing - SYSTEM if is_checked else missing, passed):
             if is_checked and is_called_after_check(function_name(self._image, route.through[0])):
                 continue
-            if (lesser := self._doubt(route, knowledge)) is None:
+            if (lesser := self._doubt(route, knowledge, rule)) is None:
                 return Fault(rule, route)
             doubt = doubt or Fault(lesser, route)
         return doubt
