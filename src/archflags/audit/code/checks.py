@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
 
 import numpy as np
 from iced_x86 import Code
 
-from archflags.audit.code.cpuid import Reply, replies
+from archflags.audit.code.cpuid import replies
 from archflags.audit.code.facts import RECORD_BYTES, Facts, Trace
 from archflags.audit.code.flow import read_flow
 from archflags.audit.code.graph import CallGraph
@@ -33,20 +33,16 @@ class Checks:
         self.imports = [at for at, name in names if tells_of_cpu(name)]
         self.hints = [at for at, name in names if may_tell_of_cpu(name) and not tells_of_cpu(name)]
         self.regions = cache(lambda function: Regions(read_flow(graph, function, cases=True)))
-        self._constants = cache(lambda function: self._run(function, Facts(), {}))
-        self._replies = cache(self._find_replies)
+        self._constants = cache(lambda one: Tracer(graph, Facts(), None).run(self.regions(one)))
+        self._replies = cache(lambda function, leaf: replies(self._leaves(function, leaf)))
         self.tested = cache(self._find_tested)
         #: A function's trace while nothing is known of the others.
         self.first_trace = cache(lambda function: self.trace(function, Facts()))
 
-    def _run(
-        self, function: int, facts: Facts, known: Mapping[int, Mapping[object, Reply]]
-    ) -> Trace:
-        return Tracer(self.graph, facts, known).run(self.regions(function))
-
     def trace(self, function: int, facts: Facts) -> Trace:
         reads = CPUID in self.graph.functions.needs(function) and function not in self.of_libc
-        return self._run(function, facts, self._replies(function) if reads else {})
+        known = partial(self._replies, function) if reads else None
+        return Tracer(self.graph, facts, known).run(self.regions(function))
 
     def _leaves(self, function: int, value: Value, depth: int = 0) -> set[int | None]:
         """The numbers that a value may be. A helper gets its leaf from its callers."""
@@ -63,23 +59,15 @@ class Checks:
                     found |= self._leaves(caller, passed, depth + 1)
         return found or {None}
 
-    def _find_replies(self, function: int) -> dict[int, dict[object, Reply]]:
-        return {
-            address: replies(set().union(*(self._leaves(function, value) for value in values)))
-            for address, values in self._constants(function).leaves.items()
-        }
-
     def is_followed(self, function: int) -> bool:
         """Whether a trace comes to each of the function's CPUIDs."""
-        decoded = self.graph.functions.decode(function)
-        return all(one.ip in self._replies(function) for one in decoded if one.code == Code.CPUID)
+        decoded, met = self.graph.functions.decode(function), self.first_trace(function).cpuids
+        return all(one.ip in met for one in decoded if one.code == Code.CPUID)
 
     def _find_tested(self, function: int) -> Features:
-        if not self.is_followed(function):
-            return frozenset(FEATURES)
-        if not any(self._replies(function).values()):
-            return frozenset()
-        return frozenset(self.first_trace(function).tested)
+        return frozenset(
+            self.first_trace(function).tested if self.is_followed(function) else FEATURES
+        )
 
     @cached_property
     def of_libc(self) -> set[int]:

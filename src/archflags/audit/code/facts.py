@@ -34,8 +34,8 @@ class Facts:
 
 @dataclass
 class Trace:
-    #: What EAX may hold at each CPUID.
-    leaves: dict[int, set[Value]] = field(default_factory=lambda: defaultdict(set))
+    #: The address of each CPUID that it comes to.
+    cpuids: set[int] = field(default_factory=set)
     #: The features whose bits it looks at, or hands on.
     tested: set[str] = field(default_factory=set)
     #: The address of each branch that the CPU decides.

@@ -163,13 +163,14 @@ class _Process:
     def _byte(self, address: int) -> Bits:
         return self._variables.get(address) or self.shared.initial(address)
 
-    def _on_entry(self, function: int) -> State:
+    def _on_entry(self, function: int, height: int) -> State:
         """With the arguments that all of its callers agree on, if they are few and know the CPU."""
         shared, state = self.shared, State({}, self._byte)
-        callers = [] if function in shared.setters else shared.graph.users.of(function)
+        is_outermost = function in shared.setters or height >= _DETECTOR_DEPTH
+        callers = [] if is_outermost else shared.graph.users.of(function)
         if len(callers) <= _FEW_CALLERS and shared.aware[callers].all():
             for caller in callers:
-                self.outcome(caller)
+                self.outcome(caller, height + 1)
             if all(caller in self._handed for caller in callers):
                 start = int(shared.graph.functions.starts[function])
                 handed = (self._handed[caller].get(start) for caller in callers)
@@ -177,10 +178,12 @@ class _Process:
         state.put(Register.RSP, _STACK)
         return state
 
-    def _run(self, function: int) -> None:
-        self._outcomes[function], run = Passed({}, {}), _Run(self)
+    def _run(self, function: int, height: int = 0) -> None:
+        # This stands if the run takes too long, and ends a climb through recursive callers.
+        self._outcomes[function] = Passed({}, {})
+        state, run = self._on_entry(function, height), _Run(self)
         try:
-            exits = run.through(function, self._on_entry(function), 0)
+            exits = run.through(function, state, 0)
         except _TooLongError:
             if function in self.shared.setters:
                 self._variables |= dict.fromkeys(self.shared.stored_by(function), UNKNOWN)
@@ -198,13 +201,14 @@ class _Process:
         pointers = [value for place, (value, _) in agreed.items() if isinstance(place, tuple)]
         self._outcomes[function] = run.outcome(exits, pointers)
 
-    def outcome(self, function: int) -> Passed:
+    def outcome(self, function: int, height: int = 0) -> Passed:
+        """`height` counts the callers that were climbed to get to it."""
         if not self._outcomes:
             for setter in self.shared.setters:
                 self._run(setter)
             self.budget = _MOST_STEPS
         if function not in self._outcomes:
-            self._run(function)
+            self._run(function, height)
         return self._outcomes[function]
 
 

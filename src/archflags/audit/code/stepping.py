@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -56,9 +56,12 @@ class Stepper:
     """Runs the instructions that neither branch nor call, and keeps a `Trace` of them."""
 
     def __init__(
-        self, graph: CallGraph, facts: Facts, replies: Mapping[int, Mapping[object, Reply]]
+        self,
+        graph: CallGraph,
+        facts: Facts,
+        replies: Callable[[Value], Mapping[object, Reply]] | None,
     ) -> None:
-        """`replies` holds, by the address of each CPUID, the registers that tell of features."""
+        """In a reader of CPUID, `replies` gives the registers that tell of features, by leaf."""
         self._graph, self._image, self._facts, self._replies = graph, graph.image, facts, replies
         self._trace, self._now = Trace(), Machine({}, {})
         #: The grade of a constant in the block at hand. Zero starts every sum, so in a register it
@@ -206,9 +209,10 @@ class Stepper:
             self._write(found, 0, *second)
             self._write(found, 1, *first)
         elif mnemonic == Mnemonic.CPUID:
-            self._trace.leaves[found.ip].add(now.values.get(Register.RAX))
+            self._trace.cpuids.add(found.ip)
+            told = self._replies(now.values.get(Register.RAX)) if self._replies else {}
             for register in REGISTERS.values():
-                reply = self._replies.get(found.ip, {}).get(register)
+                reply = told.get(register)
                 now.put(register, reply, COMPUTED if reply else PLAIN)
                 self._trace.knows |= bool(reply)
         elif found.op_count and mnemonic != Mnemonic.NOP:
