@@ -18,7 +18,7 @@ int main(void) {
 #if QUICK
   usleep(2000);
 #else
-  usleep(NAP);
+  usleep(70000);
 #endif
 #if WRONG
   puts("sum 43");
@@ -29,8 +29,8 @@ int main(void) {
 """
 
 
-def napping(folder, quick, wrong="0", fleet=FLEET, nap=35000):
-    source = NAPS.replace("QUICK", quick).replace("WRONG", wrong).replace("NAP", str(nap))
+def napping(folder, quick, wrong="0", fleet=FLEET):
+    source = NAPS.replace("QUICK", quick).replace("WRONG", wrong)
     return write(folder, {"main.c": source, "fleet.yaml": fleet})
 
 
@@ -66,8 +66,7 @@ def test_each_hot_source_gets_its_own_compiler_and_recipe(tmp_path):
 
 
 def test_the_report_says_what_a_tier_is_worth_and_builds_write_only_into_copies(tmp_path):
-    project = napping(tmp_path / "project", "defined __SSE4_2__", nap=70000)
-    prefix = tmp_path / "prefix"
+    project, prefix = napping(tmp_path / "project", "defined __SSE4_2__"), tmp_path / "prefix"
     rules = f"DESTDIR =\nall:\n\t$(CC) main.c -o program\n\tinstall -D program $(DESTDIR){prefix}/p"
     build = need("make"), "-C", write(project, {"Makefile": rules}), f"CC={need('gcc')}"
     bench = f"$DESTDIR{prefix}/p"
