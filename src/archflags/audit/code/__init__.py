@@ -5,5 +5,6 @@ new instruction or refer to an address, which gives `Functions` and a `CallGraph
 functions that can change the verdict are then decoded (`flow`), by the rules in `judge`.
 
 Where a file has `Checks` of the CPU, `knowledge` follows their answers (`tracing`) to the branches
-that they decide, and `exposure` looks for a way around those.
+that they decide, and `exposure` looks for a way around those. `rehearsal` runs the checks on paper
+(`execution`), to see which of them a CPU passes.
 """
