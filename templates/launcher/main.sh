@@ -13,10 +13,10 @@ record() {
     { printf '%s\t%s\t%s\n' "$1" "$2" "$3" >>"$ARCHFLAGS_LOG"; } 2>/dev/null
 }
 
-# Under ARCHFLAGS_VERBOSE, shows a line. A probe gets none: its caller may take that for a warning.
+# Under ARCHFLAGS_VERBOSE, shows a line. A configure check gets none: that may count as a warning.
 tell() {
   if [ "$ARCHFLAGS_LOG" ]; then record explain "$1" ""
-  elif ! is_probe "$source"; then printf 'archflags: %s\n' "$1" >&2
+  elif ! is_configure_check "$source"; then printf 'archflags: %s\n' "$1" >&2
   fi
 }
 
@@ -119,8 +119,8 @@ hold() {
     "Take the flag out of that wrapper or its configuration, or use the compiler itself."
 
   asked=$march source=${sources%%"$nl"*} action=
-  # A probe for Intel's flag must fail where it would have, or the project takes GCC for icx.
-  case $family/$native in gcc/-x* | clang/-x*) is_probe "$source" && return ;; esac
+  # A check for Intel's flag must fail where it would have, or the project takes GCC for icx.
+  case $family/$native in gcc/-x* | clang/-x*) is_configure_check "$source" && return ;; esac
   [ "$march" = -march=native ] && march=
   [ "$fast" ] && [ "$family" = icx ] && native=${native:--fast}
   find_unwanted
@@ -140,7 +140,7 @@ hold() {
       [ "$culprit" = "$march" ] && march=
       [ "$sources" ] && record drop "$culprit" "$source"
       ;;
-    probe) [ $stage = text ] || poison; record probe "$culprit" "$source" ;;
+    configure) [ $stage = text ] || poison; record configure "$culprit" "$source" ;;
     keep) last="$last ${nvcc:+-Xcompiler=}-fno-lto"; record keep "$culprit" "$source" ;;
   esac
   # With Intel's -x, a program refuses to start on any other vendor's CPU.
@@ -150,7 +150,7 @@ hold() {
     case "$unwanted -march=native " in *" $intel_flag "*) ;; *) last="$last $intel_flag" native=$intel ;; esac
   fi
   [ "$action" = drop ] || unwanted=
-  if [ "$native" ] && ! is_probe "$source"; then record replace "$native" "$source"
+  if [ "$native" ] && ! is_configure_check "$source"; then record replace "$native" "$source"
   elif [ "$sources" ]; then record compile "$march" "$source"
   fi
 
@@ -177,7 +177,7 @@ hold() {
 
 # Leaves $mark in the object, with which it travels into archives and caches.
 add_marks() {
-  [ "$sources" ] && ! is_probe "$source" || return
+  [ "$sources" ] && ! is_configure_check "$source" || return
   made=${source##*/} made=${output:-${made%.*}.o}
   case $made in /*) ;; *) made=$PWD/$made ;; esac
   case $language/$source in assembler* | /*.[sS] | /*.sx) record assembly "$made" "$source"; return ;; esac
@@ -197,7 +197,7 @@ hold_link() {
   case " $*" in *.o" "* | *.o | *.a" "* | *.a | *" -l"*) ;; *) [ "$sources" ] || return ;; esac
   case " $* " in *" -r "* | *" -### "* | *" --version "* | *" -print-"*) return ;; esac
   output=${output:-a.out}
-  [ -d "$home/links" ] && ! is_probe "${source:-/}" && [ "$action" != probe ] || return
+  [ -d "$home/links" ] && ! is_configure_check "${source:-/}" && [ "$action" != configure ] || return
   [ "$shared" ] && [ "$ARCHFLAGS_GUARD" ] && [ -z "$pending$tier$nvcc$narrow" ] && add_guard
   record_link "$@"
   [ "$ARCHFLAGS_LOG$tier" ] || link_and_check "$@"

@@ -1,10 +1,10 @@
 # ---- What a source may do with a flag that a host lacks
 
-# Whether a source is a configure probe. A setup.py's probes have the names that `tempfile` gives.
-is_probe() {
+# Whether a source is a configure check. Those of a setup.py have the names that `tempfile` gives.
+is_configure_check() {
   case $PWD/$output in */cmTC_[0-9a-f]* | *//dev/null) return ;; esac
   case $PWD/$1 in
-@probes@
+@configure_checks@
     */tmp????????.c | */tmp????????.cpp) scratch=${TMPDIR:-/tmp} && [ "${1%/*}" = "${scratch%/}" ] ;;
     *) false ;;
   esac
@@ -16,7 +16,8 @@ only_assembles() {
 }
 
 takes_headers() {
-  case $source in *.[cC] | *.cc | *.cpp | *.cxx | *.c++ | *.cu) ! is_probe "$source" ;; *) false ;; esac
+  case $source in *.[cC] | *.cc | *.cpp | *.cxx | *.c++ | *.cu) ;; *) return 1 ;; esac
+  ! is_configure_check "$source"
 }
 
 # Whether a pattern list ($1) holds a source, by the path as typed or as links resolve it.
@@ -31,16 +32,16 @@ matches() {
   return 1
 }
 
-# Sets $action to probe, keep, drop or refuse; or to mixed if the sources of the command differ.
+# Sets $action to configure, keep, drop or refuse; or to mixed if the sources of the command differ.
 decide() {
   action=
   IFS=$nl
   set -- $sources
   unset IFS
   for source do
-    if is_probe "$source"; then
-      own=probe
-      # Meson runs its sanity check, and without build.keep no file could use a probe's finding.
+    if is_configure_check "$source"; then
+      own=configure
+      # Meson runs its sanity check, and without build.keep no file could use what a check finds.
       case $source in *sanity*check*) own=drop ;; esac
       [ "$has_keep" ] || ! matches in_drop "$source" || own=drop
     elif [ "$ARCHFLAGS_KEPT" ] || matches in_keep "$source"; then own=keep
@@ -51,7 +52,7 @@ decide() {
     [ "${action:=$own}" = $own ] || { action=mixed && return; }
   done
   # A link needs no such flag: under LTO each function keeps the flags of its own compile.
-  [ "$action" ] || if is_probe /; then action=probe; else action=drop; fi
+  [ "$action" ] || if is_configure_check /; then action=configure; else action=drop; fi
 }
 
 refuse() {
@@ -69,7 +70,7 @@ refuse() {
     "To compile it without the flag, list it under build.drop."
 }
 
-# Sets $last to flags that make a probe program die when it starts, as it would on some host.
+# Sets $last to flags that make a configure check die when it starts, as it would on some host.
 poison() {
   case $sources in
     '' | *.[fF]"$nl" | *.[fF][0-9][0-9]"$nl") [ $stage = link ] && last="$last -Xlinker --entry=0" ;;

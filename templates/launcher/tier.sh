@@ -32,14 +32,14 @@ add_tier_flags() {
   [ "$precise" ] && [ "$same" ] && last="$last -ffp-contract=off -Wno-unknown-warning-option" &&
     last="$last -Wno-overriding-option -Wno-overriding-t-option"
   # A program can log its own tier by this macro.
-  [ "$sources" ] && ! is_probe "$source" && last="$last \"-DARCHFLAGS_TIER_NAME=\\\"\$target\\\"\""
+  [ "$sources" ] && ! is_configure_check "$source" && last="$last \"-DARCHFLAGS_TIER_NAME=\\\"\$target\\\"\""
   [ -z "$nvcc" ] && [ "$family" != nvhpc ] || return 0
 
   case $family/$((version / 10000)) in
     gcc/[0-7] | clang/[0-9]) ;;
     gcc/* | clang/*) map_paths -ffile-prefix-map ;;
   esac
-  is_probe "$source" && return
+  is_configure_check "$source" && return
   # A profile comes from one tier. Where another's source differs, that code is built without it.
   case $profiled/$family in
     yes/gcc) last="$last -Wno-missing-profile -Wno-coverage-mismatch" ;;

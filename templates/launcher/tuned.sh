@@ -166,7 +166,7 @@ use_stand_in() {
 # Sets $choice for this command, or runs it in another way and exits.
 follow_choice() {
   [ "$ARCHFLAGS_CHOICE" ] && choice=$ARCHFLAGS_CHOICE && unset ARCHFLAGS_CHOICE && return
-  [ "$has_choices" ] && [ -z "$nvcc" ] && [ "$action" != keep ] && ! is_probe "$source" || return
+  [ "$has_choices" ] && [ -z "$nvcc" ] && [ "$action" != keep ] && ! is_configure_check "$source" || return
   find_choice
   pick_stand_in
   if [ "$differ" ] || { [ "$stand_in" ] && [ "$stage$sources" != "-c$source$nl" ]; }; then
@@ -192,7 +192,7 @@ relaunch_unstripped() {
 # For `archflags tune`: name the sources, leave a trail to them in the code, and make the builds
 # that the tiers are compared with.
 add_trial_flags() {
-  [ "$sources" ] && [ -z "$nvcc" ] && [ $stage != text ] && ! is_probe "$source" || return
+  [ "$sources" ] && [ -z "$nvcc" ] && [ $stage != text ] && ! is_configure_check "$source" || return
   IFS=$nl
   set -- $sources
   unset IFS

@@ -53,8 +53,8 @@ def flag_summary(plan: Plan, logged: list[Event], *, failed: bool) -> list[str]:
     lines = [_line(kind, events[kind]) for kind in _WORDING if kind in events]
     if "refuse" in events:
         lines += _advice(plan, events["refuse"])
-    elif failed and "probe" in events:
-        flags = shortened_list(dict.fromkeys(event.subject for event in events["probe"]))
+    elif failed and "configure" in events:
+        flags = shortened_list(dict.fromkeys(event.subject for event in events["configure"]))
         lines.append(
             f"configure checks built with {flags} fail when run, as they would on some host; "
             "take such flags out of CFLAGS and its like"

@@ -14,10 +14,11 @@ _POLL_SECONDS = 0.2
 
 
 class Event(NamedTuple):
-    #: `compile`, `replace`, `keep`, `drop`, `probe` or `refuse`: the subject is a source's flag.
-    #: `object` or `assembly`: it is the file made from the source. `link`: it is the record of a
-    #: link. `unheld`: it is the folder where a GCC that no launcher saw linked the file `source`.
-    #: `unable`: it is a compiler that is too old. `explain`: it is a line of the verbose log.
+    #: `compile`, `replace`, `keep`, `drop`, `configure` or `refuse`: the subject is a source's
+    #: flag. `object` or `assembly`: it is the file made from the source. `link`: it is the record
+    #: of a link. `unheld`: it is the folder where a GCC that no launcher saw linked the file
+    #: `source`. `unable`: it is a compiler that is too old. `explain`: it is a line of the verbose
+    #: log. `notice`: it is a message for the user. `types`: it says who asked for a source's `-g`.
     action: str
     subject: str
     source: str

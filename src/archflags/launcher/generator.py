@@ -145,7 +145,7 @@ def launcher_rules(tier: Target | None = None) -> str:
         "stems": _arm((*PROGRAMS, "gcc[0-9]*", "g++[0-9]*"), ":"),
         "flags": "\n".join(_arm([flag], f"needs={own}") for flag, own in flags.items()),
         "rust_features": "\n".join(_arm([own], f"flag=-m{f}") for f, own in rust.SPELLINGS.items()),
-        "probes": _arm(configure_check_patterns(), ":"),
+        "configure_checks": _arm(configure_check_patterns(), ":"),
     }
     parts = list(_PARTS)
     if tier:
