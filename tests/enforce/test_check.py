@@ -234,3 +234,12 @@ def test_a_kept_kernel_that_its_callers_check_for_is_held(project):
     assert "held the build" in said
     assert "kept -mavx2 in dot_avx2.c" in said and "on trust" not in said
     assert "unknown" in archflags("audit", "fleet.yaml", "dot.so").stdout
+
+
+def test_a_failed_build_points_to_what_an_earlier_one_has_left(project):
+    def failure():
+        return archflags("exec", "fleet.yaml", "--", "false", check=False).stderr
+
+    assert "start in a clean folder" not in failure()
+    run("cc", "-c", "dot.c")
+    assert "start in a clean folder" in failure()

@@ -17,6 +17,9 @@ from archflags.reporting import progress
 
 Runner = Callable[[Sequence[str], Mapping[str, str]], int]
 
+_EARLIER_BUILD = (
+    "an earlier build is here: if it was configured for this machine's CPU, start in a clean folder"
+)
 _NAMES_A_COMPILER = f"({'|'.join(VARIABLES)})=|-DCMAKE_(C|CXX|Fortran|CUDA)_COMPILER(:\\w+)?="
 
 
@@ -44,6 +47,8 @@ def execute(plan: Plan, command: Sequence[str], run: Runner = supervise) -> int:
         if status:
             build.close()
             lines = ["not checked: the build failed"]
+            if any(path.endswith(".o") for path in build.stale):
+                lines.append(_EARLIER_BUILD)
         else:
             checked = build.check()
             checked.raise_problems(plan.fleet)
