@@ -194,7 +194,7 @@ def test_a_build_for_a_tier_gets_the_tier(project):
         "static PyObject",
         "#ifndef __AVX2__\n#error\n#endif\nstatic PyObject",
     )
-    assert "for the tier" in setup_py(project, "build_ext", env=tier).stderr
+    assert "building for x86-64-v3" in setup_py(project, "build_ext", env=tier).stderr
 
 
 def test_a_misspelt_key_ends_the_build(project):

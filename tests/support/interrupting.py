@@ -1,5 +1,6 @@
 """Interrupting a command while a child of it runs."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -13,7 +14,7 @@ def interrupt(folder, number, arguments, cwd):
     pipe, scratch = folder / "pipe", folder / "scratch"
     os.mkfifo(pipe)
     scratch.mkdir()
-    words = arguments(f"exec >'{pipe}'; echo ready; sleep 600 & wait")
+    words = arguments(f"exec >'{pipe}'; echo ready; sleep 60 & wait; echo late")
     process = subprocess.Popen(
         [sys.executable, "-m", "archflags", *words],
         cwd=cwd,
@@ -21,7 +22,9 @@ def interrupt(folder, number, arguments, cwd):
     )
     with process, pipe.open() as stream:
         assert stream.readline() == "ready\n"
-        process.send_signal(number)
+        # The hardest case: another thread takes the signal, and the main one is not woken.
+        thread = max(map(int, os.listdir(f"/proc/{process.pid}/task")))
+        assert ctypes.CDLL(None).tgkill(process.pid, thread, number) == 0
         # The pipe ends when the last process that holds it does.
         assert stream.read() == ""
     assert process.returncode == 128 + number

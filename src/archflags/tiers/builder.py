@@ -7,7 +7,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -24,7 +24,7 @@ from archflags.reporting import progress
 from archflags.text import grouped
 from archflags.tiers import generators
 from archflags.tiers.binaries import read_binaries
-from archflags.tiers.commands import Processes
+from archflags.tiers.commands import Processes, finished
 from archflags.tiers.debug_info import Descriptions, keep_descriptions, strip_added
 from archflags.tiers.environment import start_cache_server, tier_environment, with_fleet_in
 from archflags.tiers.failures import BuildError
@@ -293,9 +293,8 @@ class TierBuilder:
             try:
                 for number, target in enumerate(reversed(self._targets)):
                     self._futures.append(pool.submit(self._build, step, target, number, share))
-                for future in as_completed(self._futures):
-                    if ended := future.result():
-                        builds[ended.build.target] = self._checked(ended)
+                for ended in filter(None, finished(self._futures)):
+                    builds[ended.build.target] = self._checked(ended)
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
                 self._processes.stop()

@@ -3,17 +3,34 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import signal
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from archflags.toolchain.programs import start
 
-_GRACE_SECONDS = 3
+T = TypeVar("T")
+
+_GRACE_SECONDS, _WAKE_SECONDS = 3, 0.2
+
+
+def finished(work: Iterable[Future[T]], seconds: float = math.inf) -> Iterator[T]:
+    """The results as they come, until the time is up.
+
+    Python sleeps through a signal that comes just before a wait, or goes to another thread. So
+    that Ctrl-C never has to wait for a whole build, this wakes now and then.
+    """
+    pending, end = set(work), time.monotonic() + seconds
+    while pending and (left := end - time.monotonic()) > 0:
+        done, pending = wait(pending, min(left, _WAKE_SECONDS), FIRST_COMPLETED)
+        yield from (future.result() for future in done)
 
 
 def _signal_group(process: subprocess.Popen[bytes], number: int) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable
 from concurrent import futures
@@ -10,7 +9,7 @@ from typing import TypeVar
 
 from archflags.errors import ArchflagsError
 from archflags.reporting import progress
-from archflags.tiers.commands import Processes
+from archflags.tiers.commands import Processes, finished
 
 T = TypeVar("T")
 
@@ -68,10 +67,8 @@ class Budget:
         allowed = min(limit, self.seconds_left)
         with futures.ThreadPoolExecutor(1) as pool:
             try:
-                return pool.submit(work).result(min(allowed, threading.TIMEOUT_MAX))
-            except futures.TimeoutError:
-                if allowed < limit:
-                    raise OutOfTimeError(what, self.minutes) from None
-                raise TimeoutError from None
+                for result in finished([pool.submit(work)], allowed):
+                    return result
             finally:
                 processes.stop()
+        raise OutOfTimeError(what, self.minutes) if allowed < limit else TimeoutError
