@@ -11,18 +11,18 @@ from support.trees import tree_of
 from support.wheels import Site, fused, module
 
 # qemu 7.2 has neither: the first is on any recent machine, and the second on none.
-HERE, NOWHERE = "x86-64-v3+rdseed", "x86-64-v3+xop"
+HERE, NOWHERE = "x86-64-v3+xsavec", "x86-64-v3+xop"
 FLEET = f"""
 hosts:
   - {{name: old, cpu: core2}}
   - {{name: plain, cpu: haswell}}
-  - {{name: here, cpu: broadwell}}
+  - {{name: here, cpu: skylake}}
   - {{name: nowhere, cpu: bdver4}}
 dispatch: {{tiers: [x86-64-v3, {HERE}, {NOWHERE}]}}
 """
 SOURCE = """
 int status(int count) {
-#if defined __RDSEED__
+#if defined __XSAVEC__
   return count > 1;
 #elif defined __AVX2__
   return count > 9;
@@ -55,7 +55,7 @@ def test_each_host_has_its_tier_or_is_told_so(program):
 
 
 def test_a_failure_of_the_hosts_own_tier_is_found(program):
-    assert builder_has("rdseed")
+    assert builder_has("xsavec")
     results = verify(program.with_name("fleet.yaml"), program, "fail")
     assert (results["plain"]["outcome"], results["here"]["outcome"]) == ("passed", "failed")
 
@@ -70,7 +70,7 @@ def test_strict(program, tmp_path):
     result = attempt("bdver4")
     assert result.returncode == 1 and "not-tested" in result.stdout
     assert "xop, which was not tested" in result.stdout
-    assert attempt("core2, broadwell").returncode == 0
+    assert attempt("core2, skylake").returncode == 0
     assert attempt("bdver4", "env", "ARCHFLAGS_TIER=x86-64-v3").returncode == 0
 
 
@@ -103,10 +103,10 @@ in_processes([lambda: run_emulated(cpu, command, qemu)], 1)
 
 
 def test_the_selectors_of_a_tree_and_of_a_wheel_say_their_tier(tmp_path):
-    fleet = f"hosts: [core2, broadwell]\ndispatch: {{tiers: [x86-64-v3, {HERE}]}}"
+    fleet = f"hosts: [core2, skylake]\ndispatch: {{tiers: [x86-64-v3, {HERE}]}}"
     files = {"main.c": SOURCE + "int main(int count, char **words) { return status(count); }"}
     tree = tree_of(tmp_path, files, "cc main.c -o $DESTDIR/app", fleet=fleet)
-    expected = {"core2": (["x86-64"], []), "broadwell": ([HERE, "x86-64-v3"], [])}
+    expected = {"core2": (["x86-64"], []), "skylake": ([HERE, "x86-64-v3"], [])}
     assert tiers(verify(tmp_path / "fleet.yaml", tree / "app")) == expected
 
     script = "$SO $S/demo.c -o demo$EXT"
