@@ -30,16 +30,24 @@ foreign_inputs() {
   unset IFS
 }
 
+# `ar pv` prints each member after a line <NAME>, also where a thin archive only names its members.
 foreign_archive() {
-  [ -f "$1" ] && [ "$(grep -acF "$mark" "$1")" -lt "$(ar t "$1" | wc -l)" ] && echo "$1"
+  [ -f "$1" ] && ar pv "$1" 2>/dev/null | LC_ALL=C grep -aoE "^<[[:print:]]+>\$|$mark" | awk '
+    /^</ && unmarked { exit }
+    { unmarked = /^</ }
+    END { exit !unmarked }' && echo "$1"
 }
+
+# Whether the object, or any member of the archive, has the pattern.
+has_pattern() { case $1 in *.a) ar p "$1" ;; *) cat "$1" ;; esac 2>/dev/null | grep -qE "$2"; }
 
 # Whether a compiler made the file for other rules, or from the project's sources before these.
 is_stale() {
-  grep -qsE 'GCC: \(|clang version' "$1" || return
-  grep -qsE "archflags_v[$level_number-4]_" "$1" && ! grep -qsF "$mark" "$1" && return
-  [ "$1" -ot "$self" ] && ! grep -qsE 'archflags_v[1-4]_' "$1" || return
-  case $1 in *.a) object=$(ar t "$1" | head -n 1) ;; *) object=${1##*/} ;; esac
+  has_pattern "$1" 'GCC: \(|clang version' || return
+  has_pattern "$1" "archflags_v[$level_number-4]_" && ! has_pattern "$1" "$mark" && return
+  [ "$1" -ot "$self" ] && ! has_pattern "$1" 'archflags_v[1-4]_' || return
+  case $1 in *.a) object=$(ar t "$1" | head -n 1) ;; *) object=$1 ;; esac
+  object=${object##*/}
   [ "$(find "$root" -name "${object%%.*}.[cCfF]*" ! -name '*.[od]' 2>/dev/null | head -n 1)" ]
 }
 

@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 
@@ -94,6 +95,27 @@ def test_a_stale_object_is_never_linked(project, path):
     assert not (project / "main").exists()
     sourced(project, "cc -O3 -march=native -c main.c; cc main.o -o main", env={"PATH": path})
     assert runs_on("core2duo", project / "main")
+
+
+def test_a_stale_object_is_found_in_a_thin_archive(project):
+    run("sh", "-ec", "cc -O3 -march=native -c main.c; ar crT libmain.a main.o", cwd=project)
+    failed = sourced(project, "cc -L. -lmain -o main", env={"PATH": os.defpath}, check=False)
+    assert "libmain.a was compiled by an earlier build" in failed.stderr
+
+
+@pytest.mark.parametrize("options", ["cr", "crT"])
+def test_only_an_archive_with_other_code_makes_a_link_wait_for_the_check(project, options):
+    write(project, {"bin/archflags": '#!/bin/sh\necho "$@" >>checks', "other.c": "int other;"})
+    (project / "bin/archflags").chmod(0o755)
+    run("cc", "-c", "other.c", cwd=project)
+    script = f"""
+        cc -c main.c; cc main.o -o first
+        ar {options} own.a main.o; cc own.a -o own
+        ar {options} mixed.a other.o main.o; cc mixed.a -o mixed
+    """
+    path = f"{project}/bin:{os.defpath}"
+    sourced(project, script, env={"PATH": path, "XDG_CACHE_HOME": project / "cache"})
+    assert re.findall(r"--quiet \./(\w+)", (project / "checks").read_text()) == ["first", "mixed"]
 
 
 @pytest.mark.parametrize("cache", ["a:b", "/proc/none"])
