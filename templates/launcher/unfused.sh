@@ -26,7 +26,8 @@ on_outputs() (
   for file in $outputs; do [ -f "$file" ] && set -- "$@" "$file"; done
   "$@" 2>/dev/null
 )
-holds() { on_outputs "${OBJDUMP:-objdump}" -d --no-show-raw-insn -- /dev/null | grep -Eq "	$1"; }
+listing() { on_outputs "${OBJDUMP:-objdump}" -d --no-show-raw-insn -- /dev/null; }
+holds() { listing | grep -Eq "	$1"; }
 # A search for their VEX and EVEX opcodes is far quicker than objdump, and clears most files. The
 # last byte of an EVEX prefix may be a line end. A grep without -P exits with 2.
 opcode='[\x96\x97\xa6\xa7\xb6\xb7]'
@@ -59,9 +60,19 @@ functions=$fused
 names=$(echo "$functions" | tr , '\n' | { c++filt -p 2>/dev/null || cat; } | sort -u | head -5 | paste -sd ' ')
 cure="Use another version of GCC, or Clang; or pass -ffp-contract=fast if answers may differ between hosts."
 
-# Code that asks for no FMA loses nothing without it. AVX-512 has an FMA of its own.
-if @fma_is_optional@ && ! holds 'vfn?m(add|sub)[0-9]'; then
-  again "$@" -mno-fma -D__FMA__ -D__FP_FAST_FMA -D__FP_FAST_FMAF && [ -z "$fused" ] && finish
+others_use_512_bits() {
+  listing | awk -v fused=",$functions," '
+    />:$/ { is_other = !index(fused, "," substr($2, 2, length($2) - 3) ",") }
+    is_other && /%zmm/ { found = 1; exit }
+    END { exit !found }'
+}
+
+# Code that asks for no FMA loses nothing without it. AVX-512 has an FMA of its own, which is out of
+# reach only for narrower vectors. The macros keep the source's text as it was.
+without_fma='-mno-fma -D__FMA__ -D__FP_FAST_FMA -D__FP_FAST_FMAF'
+@is_wide@ && without_fma="$without_fma -mprefer-vector-width=256 -mno-avx512vl -D__AVX512VL__"
+if ! holds 'vfn?m(add|sub)[0-9]' && ! { @is_wide@ && others_use_512_bits; }; then
+  again "$@" $without_fma && [ -z "$fused" ] && finish
 fi
 for passes in 'slp1 slp2' 'slp1 slp2 ifcvt vect'; do
   flags=

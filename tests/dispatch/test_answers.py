@@ -1,5 +1,7 @@
 """Every tier gives the same floating-point answers, unless the project's flags say otherwise."""
 
+import re
+
 import pytest
 
 from archflags.isa.levels import Target
@@ -73,6 +75,14 @@ def test_gcc_12_fuses_complex_multiplies_unless_stopped(tmp_path):
         pytest.skip("this GCC 12 has the fix")
     dispatch(tmp_path, "kernels.c", flags=["-O3"], compiler="gcc-12")
     assert "vfm" not in run("objdump", "-d", tmp_path / "out.o").stdout
+
+
+def test_gcc_12_keeps_narrower_vectors_where_no_other_function_loses_by_it(tmp_path):
+    write(tmp_path, {"pairs.c": re.sub(r"void axpy.*", "", KERNELS).partition("void products")[0]})
+    launcher = install(load_plan(fleet_file(tmp_path, FLEET)), Target.parse("x86-64-v4")).launcher
+    assert not run(launcher, need("gcc-12"), "-O3", "-c", "pairs.c", cwd=tmp_path).stderr
+    code = run("objdump", "-d", tmp_path / "pairs.o").stdout
+    assert "vfm" not in code and re.search(r"vmulps.*%ymm", code)
 
 
 def test_gcc_12_is_stopped_from_fusing_in_any_source_of_a_command(tmp_path):

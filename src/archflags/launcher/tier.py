@@ -30,8 +30,6 @@ def tier_files(tier: Target, baseline: Target) -> dict[str, str]:
             macros=" ".join(pin for library in libraries().values() for pin in library.pins),
         )
     if "fma" in tier.features:
-        optional = "false" if "avx512f" in tier.features else "true"
-        files["unfused.sh"] = fill(
-            "launcher/unfused.sh", target=tier.name, fma_is_optional=optional
-        )
+        is_wide = "true" if "avx512f" in tier.features else "false"
+        files["unfused.sh"] = fill("launcher/unfused.sh", target=tier.name, is_wide=is_wide)
     return files
