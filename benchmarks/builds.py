@@ -13,6 +13,8 @@ FLEET = "hosts:\n- core2\n- Hygon C86 7285\n- icelake-server\n"
 ROUNDS = 2
 # One larger build joins the others. None sets -march, so the compilers do the same work both ways.
 REAL = PROJECTS | {"zstd": Project("libzstd", "Make, C and assembly", "make zstd-release", "", "")}
+# Meson finds ccache by itself, and before 1.20 Go comes with its standard library compiled.
+UNCACHED = {"CCACHE_DISABLE": "1", "GOFLAGS": "-a"}
 # It answers queries as GCC does and compiles nothing, so that only the shim is timed.
 IDLE_COMPILER = '#!/bin/sh\n[ "$1" = -E ] || [ "$2" = -E ] && exec /usr/bin/gcc "$@"\nexit 0\n'
 
@@ -71,7 +73,7 @@ def real_build(project, folder, fleet):
         for name, words in ways.items():
             source = fresh_copy(project, folder / "source")
             places = {"DESTDIR": f"{source}/installed", "GOCACHE": f"{source}/.go-cache"}
-            costs[name].append(measure(words, cwd=source, env=os.environ | places))
+            costs[name].append(measure(words, cwd=source, env=os.environ | places | UNCACHED))
     return [min(own) for own in costs.values()]
 
 
