@@ -1,12 +1,14 @@
 """Unedited hnswlib and annoy: the fleet's wheel beside the native wheel and the baseline's."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import time
 import zipfile
 
+from archflags.verify.launch import without_forcing
 from benchmarks.common import ARCHFLAGS, print_table, workspace
 
 FLEET = "hosts: [Xeon Gold 5320, Hygon C86 7285, {guest: core2duo}, {capture: here.txt}]\n"
@@ -97,7 +99,8 @@ def outcome(folder, code, cpu):
     path = f"import sys; sys.path.insert(0, {str(folder.parents[1] / 'numpy1')!r})\n"
     emulator = ["qemu-x86_64", "-cpu", cpu] if cpu else []
     command = [*emulator, sys.executable, "-c", path + code]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    environment, _ = without_forcing(os.environ)
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         return "SIGILL" if done.returncode == -4 else "fails"
     return done.stdout.strip() or "runs"
