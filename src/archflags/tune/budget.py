@@ -8,13 +8,17 @@ from concurrent import futures
 from typing import TypeVar
 
 from archflags.errors import ArchflagsError
+from archflags.isa.levels import Target
 from archflags.reporting import progress
+from archflags.text import shortened
 from archflags.tiers.commands import Processes, finished
 
 T = TypeVar("T")
 
 # Builds and runs vary, and the last ones must not be cut off.
 _SAFETY = 1.25
+#: With all its extras, a tier's name can fill a line.
+TIER_WIDTH = 32
 
 
 class OutOfTimeError(ArchflagsError):
@@ -54,9 +58,10 @@ class Budget:
         has_builds = self.builds + builds + self.reserved[0] <= self.most_builds
         return has_builds and self._seconds_for(builds, runs) < self.seconds_free
 
-    def report(self, message: str) -> None:
+    def report(self, message: str, tier: Target | None = None) -> None:
         spent = f"{self.seconds_spent / 60:.1f}/{self.minutes:g} min"
-        progress(f"[{self.builds}/{self.most_builds} builds, {spent}] {message}")
+        subject = f"{shortened(tier.name, TIER_WIDTH)}: " if tier else ""
+        progress(f"[{self.builds}/{self.most_builds} builds, {spent}] {subject}{message}")
 
     def run(self, what: str, limit: float, work: Callable[[], T], processes: Processes) -> T:
         """What `work` returns, or TimeoutError after `limit` seconds. Its processes always end.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from archflags.plan.tuning import Tuning
 from archflags.text import columns, counted, grouped, shortened, shortened_list
+from archflags.tune.budget import TIER_WIDTH
 from archflags.tune.noise import Speed
 
 #: A tier that gains less than this over the one below it is not worth its bytes and build time.
@@ -79,7 +80,7 @@ def _table(tiers: Sequence[TierReport]) -> list[str]:
     header = ["Tier", "Machines", "Seconds", "vs baseline", "vs native", "vs untuned", "Bytes"]
     rows = [
         [
-            shortened(tier.name, 32),
+            shortened(tier.name, TIER_WIDTH),
             f"{tier.machines:,}",
             "-" if tier.seconds is None else f"{tier.seconds:.3f}",
             *map(_ratio, (tier.over_baseline, tier.over_native, tier.over_untuned)),

@@ -102,7 +102,7 @@ class _Session:
         return counts
 
     def _build_untuned(self, copies: Copies, tier: Target) -> Copy:
-        self._budget.report(f"{tier.name}: building with the defaults")
+        self._budget.report("building with the defaults", tier)
         self._finalists.untuned[tier] = runner = Runner(copies.build(tier))
         return runner.copy
 
@@ -130,7 +130,7 @@ class _Session:
             self._notes.append(cut_short)
             return
         search = Search(copies, self._benchmark, self._budget, untuned, own)
-        self._budget.report(f"{tier.name}: {counted(len(search.hot), 'hot source')}")
+        self._budget.report(counted(len(search.hot), "hot source"), tier)
         tried = candidates_for(tier, own, self._others, is_local=is_local, noticed=noticed)
         tuning, copy = search.find(tried, earlier) or (Tuning(tier, own), None)
         if search.trials:

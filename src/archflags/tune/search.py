@@ -180,7 +180,7 @@ class Search:
         try:
             ratios = self._measure(choices, to_beat)
         except _RejectedError as error:
-            self._budget.report(f"{self._untuned.tier.name}: {label}: rejected, as {error}")
+            self._budget.report(f"{label}: rejected, as {error}", self._untuned.tier)
             self.rejected.setdefault(label, str(error))
             return False
         gains = []
@@ -189,7 +189,7 @@ class Search:
                 best[part] = _Best(choices[part], ratio)
                 gains.append(f"{part or 'other sources'} {1 / ratio:.2f}")
         outcome = shortened_list(gains, 3) or "no gain"
-        self._budget.report(f"{self._untuned.tier.name}: {label}: {outcome}")
+        self._budget.report(f"{label}: {outcome}", self._untuned.tier)
         return True
 
     def _try_around_faults(self, label: str, choices: Choices, best: dict[str, _Best]) -> None:
@@ -256,7 +256,7 @@ class Search:
         self._budget.reserved = builds, runs
         if not choices:
             return None
-        self._budget.report(f"{tier.name}: building the best choices together")
+        self._budget.report("building the best choices together", tier)
         try:
             copy = self._build(choices)
             if (kept := self._confirmed(copy, choices)) == choices:
