@@ -10,7 +10,7 @@ from benchmarks.build_trees import fresh_copy
 from benchmarks.common import ARCHFLAGS, SCRIPTS, measure, print_table, race, workspace
 
 FLEET = "hosts:\n- core2\n- Hygon C86 7285\n- icelake-server\n"
-ROUNDS = 2
+ROUNDS = 4
 # One larger build joins the others. None sets -march, so the compilers do the same work both ways.
 REAL = PROJECTS | {"zstd": Project("libzstd", "Make, C and assembly", "make zstd-release", "", "")}
 # Meson finds ccache by itself, and before 1.20 Go comes with its standard library compiled.

@@ -6,7 +6,7 @@ import subprocess
 from benchmarks.builds import FLEET
 from benchmarks.common import ARCHFLAGS, measure, print_table, workspace
 
-ROUNDS = 2
+ROUNDS = 4
 SOURCE = """#include <stdio.h>
 #include <stdlib.h>
 #include <math.h>
