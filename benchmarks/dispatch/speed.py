@@ -45,7 +45,7 @@ def print_summarised(title, header, rows):
 def kernels(compiler):
     """Returns each way's ratios for all kernels, in cache."""
     every = []
-    for label, source in {"chosen on": KERNELS, "held back": HELD_BACK_KERNELS}.items():
+    for label, source in {"chosen on": KERNELS, "unseen": HELD_BACK_KERNELS}.items():
         libraries = [library(compiler, way, source) for way in (*WAYS, "native")]
         for where, size in SIZES.items():
             rows = {name: ratios(name, size, libraries) for name in kernel_names(source)}

@@ -18,7 +18,7 @@ def builds(folder, compiler, sources):
 
 def main():
     for compiler in COMPILERS:
-        for title, programs in {"chosen on": CHOSEN_ON, "held back": HELD_BACK}.items():
+        for title, programs in {"chosen on": CHOSEN_ON, "unseen": HELD_BACK}.items():
             rows = {}
             for name, program in programs.items():
                 built = builds(project(name, program), compiler, program.sources)

@@ -76,7 +76,7 @@ def kernels(source=HELD_BACK_KERNELS, level="-O3"):
         tuning = tuning_file(folder, way, command, f"./program {TUNED_ON} 7", "4")
         libraries.append(_dispatched(folder, way, level, tuning))
     rows = {name: ratios(name, TIMED_ON, [*libraries, native]) for name in names}
-    title = f"Held-back kernels through `dispatch`, against {OWN} {level} -march=native"
+    title = f"Unseen kernels through `dispatch`, against {OWN} {level} -march=native"
     print_summarised(title, ["Kernel", "untuned", *WAYS], rows)
 
 
@@ -94,5 +94,5 @@ def programs():
                 built.append(fleet_build(folder, way.replace(" ", "-"), command, tuning))
             theirs, *ours = cpu_seconds([native, *built], program.tasks[0])
             rows[name] = [theirs / seconds for seconds in ours]
-    title = f"Held-back numeric programs through `build`, against {OWN} -march=native"
+    title = f"Unseen numeric programs through `build`, against {OWN} -march=native"
     print_summarised(title, ["Program", "untuned", *WAYS], rows)
