@@ -32,7 +32,8 @@ foreign_inputs() {
 
 # `ar pv` prints each member after a line <NAME>, also where a thin archive only names its members.
 foreign_archive() {
-  [ -f "$1" ] && ar pv "$1" 2>/dev/null | LC_ALL=C grep -aoE "^<[[:print:]]+>\$|$mark" | awk '
+  [ -f "$1" ] || return
+  LC_ALL=C ar pv "$1" 2>/dev/null | LC_ALL=C grep -aoE "^<[^[:cntrl:]]+>\$|$mark" | awk '
     /^</ && unmarked { exit }
     { unmarked = /^</ }
     END { exit !unmarked }' && echo "$1"

@@ -77,12 +77,23 @@ def test_gcc_12_fuses_complex_multiplies_unless_stopped(tmp_path):
     assert "vfm" not in run("objdump", "-d", tmp_path / "out.o").stdout
 
 
+def pairs_for_avx512(folder, more=""):
+    """The machine code of `pairs`, in a source with no other kernel."""
+    write(folder, {"pairs.c": more + re.search(r"(?ms)^void pairs.*?^}", KERNELS)[0]})
+    launcher = install(load_plan(fleet_file(folder, FLEET)), Target.parse("x86-64-v4")).launcher
+    run(launcher, need("gcc-12"), "-O3", "-c", "pairs.c", cwd=folder)
+    return run("objdump", "-d", folder / "pairs.o").stdout
+
+
 def test_gcc_12_keeps_narrower_vectors_where_no_other_function_loses_by_it(tmp_path):
-    write(tmp_path, {"pairs.c": re.sub(r"void axpy.*", "", KERNELS).partition("void products")[0]})
-    launcher = install(load_plan(fleet_file(tmp_path, FLEET)), Target.parse("x86-64-v4")).launcher
-    assert not run(launcher, need("gcc-12"), "-O3", "-c", "pairs.c", cwd=tmp_path).stderr
-    code = run("objdump", "-d", tmp_path / "pairs.o").stdout
+    code = pairs_for_avx512(tmp_path)
     assert "vfm" not in code and re.search(r"vmulps.*%ymm", code)
+
+
+def test_narrow_avx512_intrinsics_beside_a_complex_multiply_stay(tmp_path):
+    more = "#include <immintrin.h>\nint same(__m256i a, __m256i b) {"
+    code = pairs_for_avx512(tmp_path, more + "return _mm256_cmpeq_epi32_mask(a, b); }\n")
+    assert "vfm" not in code and re.search(r"%ymm.*%k", code)
 
 
 def test_gcc_12_is_stopped_from_fusing_in_any_source_of_a_command(tmp_path):

@@ -107,11 +107,11 @@ def test_a_stale_object_is_found_in_a_thin_archive(project):
 def test_only_an_archive_with_other_code_makes_a_link_wait_for_the_check(project, options):
     write(project, {"bin/archflags": '#!/bin/sh\necho "$@" >>checks', "other.c": "int other;"})
     (project / "bin/archflags").chmod(0o755)
-    run("cc", "-c", "other.c", cwd=project)
+    run("cc", "-c", "other.c", "-o", "größe.o", cwd=project)
     script = f"""
         cc -c main.c; cc main.o -o first
         ar {options} own.a main.o; cc own.a -o own
-        ar {options} mixed.a other.o main.o; cc mixed.a -o mixed
+        ar {options} mixed.a main.o größe.o; cc mixed.a -o mixed
     """
     path = f"{project}/bin:{os.defpath}"
     sourced(project, script, env={"PATH": path, "XDG_CACHE_HOME": project / "cache"})
