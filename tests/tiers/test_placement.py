@@ -152,6 +152,8 @@ def test_auditwheel_grafts_an_external_library_into_every_tier(tmp_path, options
     }
     script = LIBRARIES.replace("libdeep.so", f"libdeep.so {library}")
     script = script.replace("pkg/b$EXT", f"pkg/b$EXT {library}")
+    # On Python 3.10, auditwheel refuses an extension that names no C library.
+    script = script.replace("$SO", "$SO -Wl,--no-as-needed -lc")
     wheel = fused(tmp_path, sources, script, {"pkg/__init__.py": ""})
     need("patchelf")
     repair = [sys.executable, "-m", "auditwheel", "repair", *options, "-w", tmp_path / "out", wheel]

@@ -24,6 +24,7 @@ def facts(role="host", **more):
     return {f"ansible_{key}": value for key, value in (known | more).items()}
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="the last Ansible for 3.10 gathers no flags")
 def test_the_tree_the_cache_and_the_output_of_real_ansible(tmp_path):
     environment = {
         "ANSIBLE_HOME": tmp_path / "home",
