@@ -48,6 +48,10 @@ int main(void) {
 """
 
 
+def tier_launcher(folder, tier):
+    return install(load_plan(fleet_file(folder, FLEET)), Target.parse(tier)).launcher
+
+
 def answers(folder, **options):
     write(folder, {"kernels.c": KERNELS, "main.c": MAIN})
     dispatch(folder, "kernels.c", **options)
@@ -80,7 +84,7 @@ def test_gcc_12_fuses_complex_multiplies_unless_stopped(tmp_path):
 def pairs_for_avx512(folder, more=""):
     """The machine code of `pairs`, in a source with no other kernel."""
     write(folder, {"pairs.c": more + re.search(r"(?ms)^void pairs.*?^}", KERNELS)[0]})
-    launcher = install(load_plan(fleet_file(folder, FLEET)), Target.parse("x86-64-v4")).launcher
+    launcher = tier_launcher(folder, "x86-64-v4")
     run(launcher, need("gcc-12"), "-O3", "-c", "pairs.c", cwd=folder)
     return run("objdump", "-d", folder / "pairs.o").stdout
 
@@ -98,7 +102,7 @@ def test_narrow_avx512_intrinsics_beside_a_complex_multiply_stay(tmp_path):
 
 def test_gcc_12_is_stopped_from_fusing_in_any_source_of_a_command(tmp_path):
     write(tmp_path, {"pairs.c": KERNELS, "main.c": "int main(void) {}", "last.c": "int last;"})
-    launcher = install(load_plan(fleet_file(tmp_path, FLEET)), Target.parse("x86-64-v4")).launcher
+    launcher = tier_launcher(tmp_path, "x86-64-v4")
     for flags, made in (([], "a.out"), (["-c"], "pairs.o"), (["-flto", "-rdynamic"], "a.out")):
         sources = "main.c", "pairs.c", "last.c"
         result = run(launcher, need("gcc-12"), "-O3", *flags, *sources, cwd=tmp_path)
@@ -108,7 +112,7 @@ def test_gcc_12_is_stopped_from_fusing_in_any_source_of_a_command(tmp_path):
 
 def test_gcc_12_is_stopped_from_fusing_in_a_link_that_does_not_ask_for_lto(tmp_path):
     write(tmp_path, {"pairs.c": KERNELS})
-    launcher = install(load_plan(fleet_file(tmp_path, FLEET)), Target.parse("x86-64-v3")).launcher
+    launcher = tier_launcher(tmp_path, "x86-64-v3")
     run(launcher, need("gcc-12"), "-O3", "-flto", "-fPIC", "-c", "pairs.c", cwd=tmp_path)
     run(launcher, "gcc-12", "-shared", "pairs.o", "-o", "lib.so", cwd=tmp_path)
     assert "vfm" not in run("objdump", "-d", tmp_path / "lib.so").stdout
